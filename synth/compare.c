@@ -26,11 +26,11 @@ static const struct tutti_option FLAGS[] = {
         "root", "RANK", INT, common.root,
         "the root of a broadcast, reduce, gather or scatter (default: the first file's, or 0)")},
     {OPTION("size", "BYTES", SIZE, size_bytes, "only this message size")},
-    {OPTION("min-size", "BYTES", SIZE, least_bytes, "the first size"), .letter = 'b',
+    {OPTION("min-bytes", "BYTES", SIZE, least_bytes, "the first size"), .letter = 'b',
      .preset = "1K", .least = 1},
-    {OPTION("max-size", "BYTES", SIZE, most_bytes, "the last size"), .letter = 'e', .preset = "1G",
+    {OPTION("max-bytes", "BYTES", SIZE, most_bytes, "the last size"), .letter = 'e', .preset = "1G",
      .least = 1},
-    {OPTION("factor", "N", INT, factor, "between one size and the next"), .letter = 'f',
+    {OPTION("step-factor", "FACTOR", INT, factor, "between one size and the next"), .letter = 'f',
      .preset = "4", .least = 2},
     {OPTION("timeout", "SECONDS", SECONDS, common.timeout_s, "give up then; 0 for no limit")},
     {0},
@@ -274,10 +274,10 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     struct settings *settings = call->settings;
     if (tutti_cli_given(call, "size"))
         settings->least_bytes = settings->most_bytes = settings->size_bytes;
-    if (settings->least_bytes > settings->most_bytes && !tutti_cli_given(call, "min-size"))
+    if (settings->least_bytes > settings->most_bytes && !tutti_cli_given(call, "min-bytes"))
         settings->least_bytes = settings->most_bytes;
-    if (settings->least_bytes > settings->most_bytes && tutti_cli_given(call, "max-size"))
-        return tutti_fail(err, TUTTI_ERR_INPUT, "--min-size is larger than --max-size");
+    if (settings->least_bytes > settings->most_bytes && tutti_cli_given(call, "max-bytes"))
+        return tutti_fail(err, TUTTI_ERR_INPUT, "--min-bytes is larger than --max-bytes");
     return tutti_session_run(call, work, err);
 }
 

@@ -30,12 +30,12 @@ class CommandLine(CommandTest):
             (["compare", "dgx1"], "COLLECTIVE is missing"),
             (["topology", "dgx1", "more"], "unexpected argument 'more'"),
             ([*compare, "--szie", "1M"], "did you mean '--size'?"),
-            ([*compare, "-factor", "2"], "did you mean '--factor'?"),
+            ([*compare, "-step-factor", "2"], "did you mean '--step-factor'?"),
             ([*compare, "--mode", "stepwize"], "did you mean 'stepwise'?"),
             ([*compare, "--size"], "--size needs a value"),
             ([*compare, "--size", "big"], "--size: 'big' is not a size"),
-            ([*compare, "--factor", "1"], "at least 2"),
-            ([*compare, "--factor", "2x"], "not a whole number"),
+            ([*compare, "--step-factor", "1"], "at least 2"),
+            ([*compare, "--step-factor", "2x"], "not a whole number"),
             ([*compare, "--root", "9" * 30], "out of range"),
             ([*compare, "--timeout", "-1"], "at least 0"),
             ([*compare, "--latency-us", "nan"], "not a number"),
@@ -45,7 +45,7 @@ class CommandLine(CommandTest):
                 self.assert_refused(words, phrase)
 
     def test_values_attach_in_the_usual_ways(self):
-        for words in (["-b", "2K"], ["-b2048"], ["--min-size=2k"], ["--min_size", "2KiB"]):
+        for words in (["-b", "2K"], ["-b2048"], ["--min-bytes=2k"], ["--minbytes", "2KiB"]):
             rows = self.synth_json("compare", *words, "-e", "8K", "ring:4", "All_Gather")
             self.assertEqual([row["bytes"] for row in rows], [2048, 8192])
 

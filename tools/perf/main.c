@@ -23,22 +23,24 @@ struct settings {
     bool json;
 };
 
+/* Dashes do not count in a name, so nccl-tests' --minbytes and --warmup_iters are these too. */
 static const struct tutti_option options[] = {
     {TUTTI_OPTION("algorithm", "FILE|NAME", PATH, struct settings, algorithm,
                   "run this file, loaded algorithm or classic, rather than the fastest predicted")},
-    {TUTTI_OPTION("minbytes", "SIZE", SIZE, struct settings, min_bytes, "the first message size"),
+    {TUTTI_OPTION("min-bytes", "BYTES", SIZE, struct settings, min_bytes, "the first message size"),
      .letter = 'b', .preset = "8", .most = MAX_MESSAGE_BYTES},
-    {TUTTI_OPTION("maxbytes", "SIZE", SIZE, struct settings, max_bytes, "the largest message size"),
+    {TUTTI_OPTION("max-bytes", "BYTES", SIZE, struct settings, max_bytes,
+                  "the largest message size"),
      .letter = 'e', .preset = "8M", .most = MAX_MESSAGE_BYTES},
-    {TUTTI_OPTION("stepfactor", "FACTOR", INT, struct settings, factor,
+    {TUTTI_OPTION("step-factor", "FACTOR", INT, struct settings, factor,
                   "multiply the size by this"),
      .letter = 'f', .preset = "2", .least = 2, .most = 1 << 20},
-    {TUTTI_OPTION("stepbytes", "SIZE", SIZE, struct settings, step_bytes, "or add this to it"),
+    {TUTTI_OPTION("step-bytes", "BYTES", SIZE, struct settings, step_bytes, "or add this to it"),
      .letter = 'i', .least = 1, .most = MAX_MESSAGE_BYTES},
     {TUTTI_OPTION("iters", "N", INT, struct settings, trial.iterations,
                   "timed calls for each size"),
      .letter = 'n', .preset = "20", .least = 1},
-    {TUTTI_OPTION("warmup_iters", "N", INT, struct settings, trial.warmups, "calls before those"),
+    {TUTTI_OPTION("warmup-iters", "N", INT, struct settings, trial.warmups, "calls before those"),
      .letter = 'w', .preset = "5"},
     {TUTTI_OPTION("check", "N", INT, struct settings, trial.checks,
                   "checked calls for each size, each with fresh data"),
@@ -96,9 +98,9 @@ static enum tutti_status choose_ops(struct settings *s, struct tutti_error *err)
 static enum tutti_status settle_sizes(const struct tutti_invocation *call, struct settings *s,
                                       struct tutti_error *err)
 {
-    if (!tutti_cli_given(call, "maxbytes"))
+    if (!tutti_cli_given(call, "max-bytes"))
         s->max_bytes = TUTTI_MAX(s->max_bytes, s->min_bytes);
-    else if (!tutti_cli_given(call, "minbytes"))
+    else if (!tutti_cli_given(call, "min-bytes"))
         s->min_bytes = TUTTI_MIN(s->min_bytes, s->max_bytes);
     if (s->min_bytes > s->max_bytes)
         return tutti_fail(err, TUTTI_ERR_INPUT, "-b %" PRId64 " is more than -e %" PRId64,

@@ -33,11 +33,11 @@ static const struct tutti_option FLAGS[] = {
      .letter = 'o'},
     {OPTION("algorithms", "PATHS", PATH, algorithms,
             "the files to choose among (default: TUTTI_ALGORITHMS, or else DIR)")},
-    {OPTION("minbytes", "SIZE", SIZE, least_bytes, "the first message size"), .letter = 'b',
+    {OPTION("min-bytes", "BYTES", SIZE, least_bytes, "the first message size"), .letter = 'b',
      .preset = "1K", .least = 1},
-    {OPTION("maxbytes", "SIZE", SIZE, most_bytes, "the largest"), .letter = 'e', .preset = "4M",
+    {OPTION("max-bytes", "BYTES", SIZE, most_bytes, "the largest"), .letter = 'e', .preset = "4M",
      .least = 1},
-    {OPTION("stepfactor", "FACTOR", INT, factor,
+    {OPTION("step-factor", "FACTOR", INT, factor,
             "between sizes; each stands for the range around it"),
      .letter = 'f', .preset = "16", .least = 2},
     {OPTION("iters", "N", INT, iterations,
@@ -311,9 +311,9 @@ static enum tutti_status check_settings(const struct tutti_invocation *call, uns
     if (call->operand_count - call->dashes_at > MOST_WORDS / 2)
         return tutti_fail(err, TUTTI_ERR_INPUT, "the launcher has more than %d words",
                           MOST_WORDS / 2);
-    if (!tutti_cli_given(call, "minbytes"))
+    if (!tutti_cli_given(call, "min-bytes"))
         settings->least_bytes = TUTTI_MIN(settings->least_bytes, settings->most_bytes);
-    if (settings->least_bytes > settings->most_bytes && tutti_cli_given(call, "maxbytes"))
+    if (settings->least_bytes > settings->most_bytes && tutti_cli_given(call, "max-bytes"))
         return tutti_fail(err, TUTTI_ERR_INPUT, "-b is more than -e");
     return TUTTI_OK;
 }
