@@ -1,16 +1,19 @@
 #include "runtime/settings.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "ir/support/array.h"
 #include "ir/support/clock.h"
 #include "ir/support/random.h"
+#include "ir/support/text.h"
+
+#define PREFIX "TUTTI_"
 
 enum kind { KIND_NUMBER, KIND_SECONDS, KIND_CHOICE, KIND_TEXT };
 
@@ -35,9 +38,6 @@ struct row {
 #define TEXT(field, name, nccl_name, agreed) {ROW(KIND_TEXT, field, name, nccl_name, agreed)},
 
 static const struct row rows[] = {TUTTI_SETTINGS(NUMBER, SECONDS, CHOICE, TEXT)};
-
-/* About 30 years, which keeps a deadline within 64 bits. */
-#define MOST_SECONDS 1e9
 
 static void *field_of(const struct tutti_settings *settings, const struct row *row)
 {
@@ -72,17 +72,11 @@ static const char *look_up(const char *const *overrides, const char *name)
 static enum tutti_status parse_number(const struct row *row, const char *text, int64_t *number,
                                       struct tutti_error *err)
 {
-    static const char suffixes[] = "KMG";
-    char *end;
-    errno = 0;
-    int64_t value = strtoll(text, &end, 10);
-    bool good = end != text && errno == 0;
-    const char *suffix = *end ? strchr(suffixes, toupper((unsigned char)*end)) : NULL;
-    if (suffix) {
-        good &= !__builtin_mul_overflow(value, INT64_C(1024) << 10 * (suffix - suffixes), &value);
-        end++;
-    }
-    if (!good || *end || value < row->least || value > row->most)
+    int64_t value = 0;
+    bool is_negative = *text == '-';
+    bool is_number = tutti_size_parse(text + is_negative, &value, NULL) == TUTTI_OK;
+    value = is_negative ? -value : value;
+    if (!is_number || value < row->least || value > row->most)
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "expected a whole number from %" PRId64 " to %" PRId64, row->least,
                           row->most);
@@ -90,18 +84,10 @@ static enum tutti_status parse_number(const struct row *row, const char *text, i
     return TUTTI_OK;
 }
 
-/* By hand, because strtod follows the application's locale. */
 static enum tutti_status parse_seconds(const char *text, int64_t *ns, struct tutti_error *err)
 {
-    double seconds = 0, scale = 1;
-    const char *at = text;
-    for (; isdigit((unsigned char)*at); at++)
-        seconds = seconds * 10 + (*at - '0');
-    if (*at == '.' && isdigit((unsigned char)at[1]))
-        for (at++; isdigit((unsigned char)*at); at++)
-            seconds += (*at - '0') / (scale *= 10);
-    if (*at || seconds > MOST_SECONDS)
-        return tutti_fail(err, TUTTI_ERR_INPUT, "expected seconds from 0 to %.0f", MOST_SECONDS);
+    double seconds;
+    TUTTI_TRY(tutti_seconds_parse(text, &seconds, err));
     *ns = seconds > 0 ? TUTTI_MAX((int64_t)(seconds * TUTTI_NS_PER_S + 0.5), 1) : 0;
     return TUTTI_OK;
 }
@@ -160,14 +146,57 @@ static bool sets_a_setting(const char *override)
     return false;
 }
 
+/* The name in "NAME=value", and the setting that it may have meant. */
+struct misspelling {
+    char name[64];
+    struct tutti_suggestion suggestion;
+};
+
+static const char *suggest(const char *assignment, struct misspelling *typed)
+{
+    snprintf(typed->name, sizeof typed->name, "%.*s", (int)strcspn(assignment, "="), assignment);
+    /* The prefix would make any two names look alike. */
+    size_t skipped = strncmp(typed->name, PREFIX, strlen(PREFIX)) == 0 ? strlen(PREFIX) : 0;
+    typed->suggestion = (struct tutti_suggestion){.typed = typed->name + skipped};
+    for (size_t i = 0; i < TUTTI_LENGTH(rows); i++)
+        tutti_suggestion_consider(&typed->suggestion, rows[i].name + strlen(PREFIX));
+    return tutti_suggestion_text(&typed->suggestion, PREFIX);
+}
+
+/* Environment modules set these for any package. */
+static bool describes_the_installation(const char *assignment)
+{
+    static const char *const names[] = {"TUTTI_DIR", "TUTTI_HOME", "TUTTI_ROOT", "TUTTI_VERSION"};
+    for (size_t i = 0; i < TUTTI_LENGTH(names); i++)
+        if (value_in(assignment, names[i]))
+            return true;
+    return false;
+}
+
+void tutti_settings_warn_of_unknown(const struct tutti_settings *settings)
+{
+    static atomic_flag has_looked = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&has_looked))
+        return;
+    for (char **variable = environ; variable && *variable; variable++) {
+        if (strncmp(*variable, PREFIX, strlen(PREFIX)) != 0 || sets_a_setting(*variable) ||
+            describes_the_installation(*variable))
+            continue;
+        struct misspelling typed;
+        const char *hint = suggest(*variable, &typed);
+        tutti_log(settings, TUTTI_LOG_WARN, "%s is not a setting, and is ignored%s", typed.name,
+                  hint);
+    }
+}
+
 enum tutti_status tutti_settings_read(const char *const *overrides, struct tutti_settings *settings,
                                       struct tutti_error *err)
 {
     *settings = (struct tutti_settings){0};
     for (const char *const *override = overrides; override && *override; override++)
         if (!sets_a_setting(*override))
-            return tutti_fail(err, TUTTI_ERR_INPUT, "'%s' is not NAME=value for any setting",
-                              *override);
+            return tutti_fail(err, TUTTI_ERR_INPUT, "'%s' is not NAME=value for any setting%s",
+                              *override, suggest(*override, &(struct misspelling){0}));
     for (size_t i = 0; i < TUTTI_LENGTH(rows); i++)
         TUTTI_TRY(read_row(&rows[i], overrides, settings, err));
     return TUTTI_OK;
@@ -237,7 +266,7 @@ void tutti_log(const struct tutti_settings *settings, enum tutti_log_level level
     vsnprintf(line + start, sizeof line - start, format, arguments);
     va_end(arguments);
     if (settings->log)
-        settings->log(settings->context, line);
+        settings->log(settings->context, level, line);
     else
         fprintf(stderr, "%s\n", line);
 }

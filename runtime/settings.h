@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "ir/status.h"
+#include "runtime/tutti.h"
 
 #define TUTTI_MAX_LANES 64
 #define TUTTI_MAX_FRAME_BYTES (1 << 26)
@@ -16,7 +17,8 @@
  * TEXT(field, name, NCCL's name, agreed)                           NULL when absent
  *
  * NCCL's name counts where ours is absent. An empty value is absent. Ranks that differ in an
- * `agreed` setting cannot form a communicator. */
+ * `agreed` setting cannot form a communicator. Names and values are kept for ever, except for
+ * those that start with TUTTI_TEST_. */
 #define TUTTI_SETTINGS(NUMBER, SECONDS, CHOICE, TEXT)                                              \
     TEXT(algorithms, "TUTTI_ALGORITHMS", NULL, false)                                              \
     TEXT(algorithm, "TUTTI_ALGORITHM", NULL, false)                                                \
@@ -37,6 +39,7 @@
     CHOICE(socket_family, "TUTTI_SOCKET_FAMILY", "NCCL_SOCKET_FAMILY", false,                      \
            "auto|AF_INET|AF_INET6")                                                                \
     TEXT(socket_map, "TUTTI_SOCKET_MAP", NULL, false)                                              \
+    TEXT(emulate_slowdown, "TUTTI_EMULATE_SLOWDOWN", NULL, false)                                  \
     NUMBER(shm_disable, "TUTTI_SHM_DISABLE", "NCCL_SHM_DISABLE", false, 0, 0, 1)                   \
     NUMBER(ib_disable, "TUTTI_IB_DISABLE", "NCCL_IB_DISABLE", false, 0, 0, 1)                      \
     TEXT(ib_hca, "TUTTI_IB_HCA", "NCCL_IB_HCA", false)                                             \
@@ -54,7 +57,7 @@
     NUMBER(cuda_graph_mixing, "TUTTI_CUDA_GRAPH_MIXING", "NCCL_GRAPH_MIXING_SUPPORT", false, 1, 0, \
            1)                                                                                      \
     NUMBER(cuda_gpudirect, "TUTTI_CUDA_GPUDIRECT", NULL, false, 1, 0, 1)                           \
-    NUMBER(cuda_flag_bits, "TUTTI_CUDA_FLAG_BITS", NULL, true, 31, 3, 31)                          \
+    NUMBER(cuda_flag_bits, "TUTTI_TEST_CUDA_FLAG_BITS", NULL, true, 31, 3, 31)                     \
                                                                                                    \
     TEXT(nccl_library, "TUTTI_NCCL_LIBRARY", NULL, false)                                          \
     TEXT(nccl_hand_over, "TUTTI_NCCL_HAND_OVER", NULL, true)                                       \
@@ -62,7 +65,8 @@
     NUMBER(nccl_max_bytes, "TUTTI_NCCL_MAX_BYTES", NULL, true, 0, 0, INT64_C(1) << 50)             \
     NUMBER(nccl_report, "TUTTI_NCCL_REPORT", NULL, false, 0, 0, 1)
 
-enum tutti_log_level { TUTTI_LOG_WARN, TUTTI_LOG_INFO, TUTTI_LOG_NONE };
+/* TUTTI_LOG's last choice. The others are the levels of tutti.h. */
+enum { TUTTI_LOG_NONE = TUTTI_LOG_INFO + 1 };
 
 struct tutti_settings {
 #define TUTTI_SETTING_WIDE(field, ...) int64_t field;
@@ -72,7 +76,7 @@ struct tutti_settings {
 
     /* The application's hooks, as in struct tutti_config; either may be NULL. */
     void (*idle)(void *context);
-    void (*log)(void *context, const char *line);
+    void (*log)(void *context, enum tutti_log_level level, const char *line);
     void *context;
 };
 
@@ -82,6 +86,8 @@ enum tutti_status tutti_settings_read(const char *const *overrides, struct tutti
 enum tutti_status tutti_settings_copy(const struct tutti_settings *from, struct tutti_settings *to,
                                       struct tutti_error *err);
 void tutti_settings_release(struct tutti_settings *settings);
+/* Of each TUTTI_ variable in the environment that is no setting, once in a process. */
+void tutti_settings_warn_of_unknown(const struct tutti_settings *settings);
 
 #define TUTTI_SETTING_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses) */
 enum {

@@ -6,7 +6,10 @@
  * returns once the work is queued on `stream`, a cudaStream_t.
  *
  * A refused argument changes nothing. After any other failure the communicator fails on all its
- * ranks, and can only be destroyed. */
+ * ranks, and can only be destroyed.
+ *
+ * Later versions keep all of this, and may add functions, values of any enumeration, and fields at
+ * the end of struct tutti_config and struct tutti_call_info. */
 #ifndef TUTTI_H
 #define TUTTI_H
 
@@ -61,9 +64,12 @@ enum tutti_op {
 
 enum tutti_device { TUTTI_DEVICE_HOST, TUTTI_DEVICE_CUDA };
 
+enum tutti_log_level { TUTTI_LOG_WARN, TUTTI_LOG_INFO };
+
 struct tutti_comm;
 
 TUTTI_API const char *tutti_version(void);
+/* A few words, such as "timed out". */
 TUTTI_API const char *tutti_result_name(enum tutti_result result);
 /* Why this thread's last failed call failed. Valid until its next failure. */
 TUTTI_API const char *tutti_last_error(void);
@@ -75,6 +81,7 @@ struct tutti_unique_id {
     char bytes[128];
 };
 
+/* Listens where the environment's TUTTI_SOCKET_ settings say. An id serves one communicator. */
 TUTTI_API enum tutti_result tutti_unique_id_create(struct tutti_unique_id *id);
 
 /* Start from TUTTI_CONFIG_INIT. Ranks meet through `unique_id`, or else `allgather`; with neither,
@@ -90,8 +97,9 @@ struct tutti_config {
     int (*allgather)(void *context, const void *mine, void *all, size_t bytes);
     /* Called now and then while a host call waits, to keep another library moving. */
     void (*idle)(void *context);
-    /* Takes warnings and TUTTI_LOG's lines, which otherwise go to standard error. */
-    void (*log)(void *context, const char *line);
+    /* Takes warnings and TUTTI_LOG's lines, which otherwise go to standard error. Any thread may
+     * call it. A line has no newline, and lasts only for the call. */
+    void (*log)(void *context, enum tutti_log_level level, const char *line);
     void *context;
     /* Strings such as "TUTTI_TIMEOUT=60", ending with NULL, that override the environment. */
     const char *const *settings;
@@ -117,6 +125,7 @@ TUTTI_API void tutti_comm_abort(struct tutti_comm *comm);
 /* The failure, if there has been one, even in queued work. Never blocks. */
 TUTTI_API enum tutti_result tutti_comm_check(struct tutti_comm *comm);
 
+/* The size counts no agents, so an agent's rank is at least the size. */
 TUTTI_API int tutti_comm_rank(const struct tutti_comm *comm);
 TUTTI_API int tutti_comm_size(const struct tutti_comm *comm);
 

@@ -1,12 +1,16 @@
 #include "ir/support/text.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "ir/support/array.h"
+
+/* About 30 years, which keeps a deadline in nanoseconds within 64 bits. */
+#define MOST_SECONDS 1e9
 
 enum { LONGEST_SUGGESTION = 63 };
 
@@ -94,24 +98,55 @@ enum tutti_status tutti_name_choose(const char *text, const char *what, const ch
                       suggestion.best ? tutti_suggestion_text(&suggestion, "") : list);
 }
 
+/* NaN if `text` starts with no number. Settings are read within applications, whose locale may
+ * have a decimal comma. */
+static long double read_number(const char *text, const char **unit)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    char *end = (char *)text;
+    long double value = plain ? strtold_l(text, &end, plain) : 0;
+    if (plain)
+        freelocale(plain);
+    *unit = end + strspn(end, " ");
+    return end == text ? NAN : value;
+}
+
 enum tutti_status tutti_size_parse(const char *text, int64_t *bytes, struct tutti_error *err)
 {
-    char *unit;
-    long double value = strtold(text, &unit);
-    bool has_number = unit != text;
-    unit += strspn(unit, " ");
+    const char *unit;
+    long double value = read_number(text, &unit);
     const char *prefix = *unit ? strchr(SIZE_PREFIXES, toupper((unsigned char)*unit)) : NULL;
     if (prefix) {
         value = roundl(ldexpl(value, 10 * (int)(prefix - SIZE_PREFIXES + 1)));
         unit += lower(unit[1]) == 'i' ? 2 : 1;
     }
     unit += lower(*unit) == 'b';
-    if (!has_number || *unit || value < 0 || value != floorl(value))
+    if (*unit || value < 0 || value != floorl(value))
         return tutti_fail(err, TUTTI_ERR_INPUT, "'%.100s' is not a size such as 4096, 64K or 1.5G",
                           text);
     if (value > 0x1p62L)
         return tutti_fail(err, TUTTI_ERR_INPUT, "the size '%.100s' is too large", text);
     *bytes = (int64_t)value;
+    return TUTTI_OK;
+}
+
+enum tutti_status tutti_seconds_parse(const char *text, double *seconds, struct tutti_error *err)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    const char *unit;
+    long double value = read_number(text, &unit);
+    size_t i = 0;
+    while (i < TUTTI_LENGTH(units) && strcmp(unit, units[i].name) != 0)
+        i++;
+    if (i == TUTTI_LENGTH(units) || !(value >= 0))
+        return tutti_fail(err, TUTTI_ERR_INPUT, "'%.100s' is not a time such as 30, 0.5 or 10m",
+                          text);
+    if (value * units[i].seconds > MOST_SECONDS)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "the time '%.100s' is too long", text);
+    *seconds = (double)(value * units[i].seconds);
     return TUTTI_OK;
 }
 

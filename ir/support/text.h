@@ -30,6 +30,8 @@ enum tutti_status tutti_name_choose(const char *text, const char *what, const ch
 
 /* "4096", "64K", "1.5MiB", "2gb": K, M, G and T are powers of 1024. */
 enum tutti_status tutti_size_parse(const char *text, int64_t *bytes, struct tutti_error *err);
+/* "30" and "0.5" are seconds; or "20ms", "5s", "10m", "1h". */
+enum tutti_status tutti_seconds_parse(const char *text, double *seconds, struct tutti_error *err);
 
 struct tutti_short_text {
     char text[32];

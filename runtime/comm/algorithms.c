@@ -7,6 +7,32 @@
 #include "ir/support/text.h"
 #include "runtime/comm/comm.h"
 
+static const char *suggest(const struct tutti_selector *selector,
+                           struct tutti_suggestion *suggestion)
+{
+    for (const struct tutti_classic *const *classic = tutti_classics; *classic; classic++)
+        tutti_suggestion_consider(suggestion, (*classic)->name);
+    for (const struct tutti_candidate *at = selector->candidates; at; at = at->next)
+        if (at->origin == TUTTI_ORIGIN_LOADED)
+            tutti_suggestion_consider(suggestion, at->entry->name);
+    return tutti_suggestion_text(suggestion, "");
+}
+
+/* Not an error, since building a folder again may replace the files that its table names. */
+static void warn_of_stale_table(const struct tutti_selector *selector,
+                                const struct tutti_tuning *tuning)
+{
+    for (size_t i = 0; i < tuning->count && !selector->quiet; i++) {
+        const char *name = tuning->rules[i].algorithm;
+        if (!*name || tutti_selector_knows(selector, name))
+            continue;
+        tutti_log(selector->settings, TUTTI_LOG_WARN,
+                  "a tuning table names '%s', which is no loaded algorithm or classic%s", name,
+                  suggest(selector, &(struct tutti_suggestion){.typed = name}));
+        return;
+    }
+}
+
 enum tutti_status tutti_comm_load_files(struct tutti_comm *comm, const char *paths,
                                         struct tutti_error *err)
 {
@@ -18,22 +44,10 @@ enum tutti_status tutti_comm_load_files(struct tutti_comm *comm, const char *pat
         status = tutti_comm_fail(comm, tutti_selector_add(&comm->planner.selector, &catalogue, err),
                                  err);
         tutti_planner_forget(&comm->planner);
+        warn_of_stale_table(&comm->planner.selector, &catalogue.tuning);
     }
     tutti_catalogue_clear(&catalogue);
     return status;
-}
-
-static enum tutti_status refuse_name(const struct tutti_selector *selector, const char *name,
-                                     struct tutti_error *err)
-{
-    struct tutti_suggestion suggestion = {.typed = name};
-    for (const struct tutti_classic *const *classic = tutti_classics; *classic; classic++)
-        tutti_suggestion_consider(&suggestion, (*classic)->name);
-    for (const struct tutti_candidate *at = selector->candidates; at; at = at->next)
-        if (at->origin == TUTTI_ORIGIN_LOADED)
-            tutti_suggestion_consider(&suggestion, at->entry->name);
-    return tutti_fail(err, TUTTI_ERR_INPUT, "'%s' is no file, loaded algorithm or classic%s", name,
-                      tutti_suggestion_text(&suggestion, ""));
 }
 
 static enum tutti_status read_forced_file(const struct tutti_selector *selector, const char *path,
@@ -43,7 +57,8 @@ static enum tutti_status read_forced_file(const struct tutti_selector *selector,
     struct tutti_algorithm *algorithm;
     bool exists = stat(path, &facts) == 0;
     if (!exists && !strchr(path, '/'))
-        return refuse_name(selector, path, err);
+        return tutti_fail(err, TUTTI_ERR_INPUT, "'%s' is no file, loaded algorithm or classic%s",
+                          path, suggest(selector, &(struct tutti_suggestion){.typed = path}));
     if (exists && S_ISDIR(facts.st_mode))
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "%s is a folder, not one algorithm; to choose among its files, name it "

@@ -236,6 +236,8 @@ enum tutti_status tutti_control_meet(const struct tutti_config *config,
     struct tutti_plane *plane = NULL;
     struct tutti_token token;
     TUTTI_TRY(find_shape(config, &launch, &shape, err));
+    if (shape.endpoint == 0) /* before meeting, which a misspelled setting may keep from working */
+        tutti_settings_warn_of_unknown(settings);
     enum tutti_status status =
         config->unique_id   ? meet_by_id(config->unique_id, &shape, &plane, &token, err)
         : config->allgather ? meet_by_callback(config, &shape, &plane, &token, err)

@@ -60,10 +60,10 @@ static void keep_mpi_moving(void *context)
 }
 
 /* Programs make many communicators, and one warning stands for all. */
-static void print_line(void *context, const char *line)
+static void print_line(void *context, enum tutti_log_level level, const char *line)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
-    (void)context;
+    (void)context, (void)level;
     if (!strstr(line, "names none") || !atomic_flag_test_and_set(&warned))
         fprintf(stderr, "%s\n", line);
 }

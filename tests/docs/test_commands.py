@@ -12,7 +12,7 @@ PROGRAMS = [BUILD / "synth", BUILD / "tools"]
 ENVIRONMENT = {
     "PATH": os.pathsep.join([*map(str, PROGRAMS), os.environ["PATH"]]),
     "LD_LIBRARY_PATH": str(MPI_LIBRARY.parent),
-    "TUTTI_BUILD": str(BUILD),
+    "QUICKSTART_BUILD": str(BUILD),
     "TUTTI_SOCKET_IFNAME": "lo",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

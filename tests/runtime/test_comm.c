@@ -77,6 +77,10 @@ static void test_settings_are_checked(void **state)
     const char *bad[] = {"TUTTI_TIMEOUT=soon",
                          "TUTTI_TIMEOUT=-1",
                          "TUTTI_TIMEOUT=1e999",
+                         "TUTTI_TIMEOUT=nan",
+                         "TUTTI_TIMEOUT=5x",
+                         "TUTTI_LANES=-1",
+                         "TUTTI_LANES=1.5",
                          "TUTTI_LOG=loud",
                          "TUTTI_LANES=65",
                          "TUTTI_SLICE_BYTES=4KK",
@@ -90,19 +94,28 @@ static void test_settings_are_checked(void **state)
                        TUTTI_ERR_INPUT, bad[i]);
         tutti_settings_release(&settings);
     }
-    const char *good[] = {"TUTTI_TIMEOUT=0.25",
-                          "TUTTI_LOG=INFO",
-                          "TUTTI_SLICE_BYTES=64k",
-                          "NCCL_HOSTID=theirs",
-                          "TUTTI_P2P_DISABLE=0",
-                          "NCCL_P2P_DISABLE=1",
-                          NULL};
+    const char *good[] = {"TUTTI_TIMEOUT=0.25",    "TUTTI_LOG=INFO",
+                          "TUTTI_SLICE_BYTES=64k", "TUTTI_FRAME_BYTES=1.5MiB",
+                          "NCCL_IB_GID_INDEX=-1",  "NCCL_IB_TC=0x6b",
+                          "NCCL_HOSTID=theirs",    "TUTTI_P2P_DISABLE=0",
+                          "NCCL_P2P_DISABLE=1",    NULL};
     assert_ok(tutti_settings_read(good, &settings, &test_error));
     assert_int_equal(settings.timeout_ns, 250000000);
     assert_int_equal(settings.log_level, TUTTI_LOG_INFO);
     assert_int_equal(settings.slice_bytes, 65536);
+    assert_int_equal(settings.frame_bytes, 3 << 19);
+    assert_int_equal(settings.ib_gid_index, -1);
+    assert_int_equal(settings.ib_tc, 107);
     assert_string_equal(settings.host, "theirs");
     assert_int_equal(settings.p2p_disable, 0);
+    tutti_settings_release(&settings);
+    assert_ok(
+        tutti_settings_read((const char *[]){"TUTTI_TIMEOUT=2m", NULL}, &settings, &test_error));
+    assert_int_equal(settings.timeout_ns, INT64_C(120000000000));
+    tutti_settings_release(&settings);
+    assert_refused(
+        tutti_settings_read((const char *[]){"TUTTI_LAMES=1", NULL}, &settings, &test_error),
+        TUTTI_ERR_INPUT, "did you mean 'TUTTI_LANES'?");
     tutti_settings_release(&settings);
 }
 

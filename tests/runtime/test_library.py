@@ -58,7 +58,8 @@ class LibraryTest(CommandTest):
     def test_every_setting_is_in_the_manual(self):
         names = re.findall(r'"((?:TUTTI|NCCL)_\w+)"', (SOURCE / "runtime/settings.h").read_text())
         manual = (SOURCE / "docs" / "settings.md").read_text(encoding="utf-8")
-        self.assertEqual([name for name in names if f"`{name}`" not in manual], [])
+        promised = [name for name in names if not name.startswith("TUTTI_TEST_")]
+        self.assertEqual([name for name in promised if f"`{name}`" not in manual], [])
 
 
 if __name__ == "__main__":

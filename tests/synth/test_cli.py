@@ -37,7 +37,7 @@ class CommandLine(CommandTest):
             ([*compare, "--step-factor", "1"], "at least 2"),
             ([*compare, "--step-factor", "2x"], "not a whole number"),
             ([*compare, "--root", "9" * 30], "out of range"),
-            ([*compare, "--timeout", "-1"], "at least 0"),
+            ([*compare, "--timeout", "-1"], "not a time"),
             ([*compare, "--latency-us", "nan"], "not a number"),
             ([*compare, "--json=1"], "takes no value"),
         ]:

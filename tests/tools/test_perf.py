@@ -67,6 +67,26 @@ class PerfTest(CommandTest):
         bad = self.write("bad.json", self.pair_allreduce({"copy": [[0, 1, 0]]}))
         self.assertIn(bad, self.refusal("allreduce", "--ranks", 2, "--algorithm", bad, code=1))
 
+    def test_a_misspelled_setting_gets_one_warning(self):
+        env = {"TUTTI_TIMOUT": "5", "TUTTI_DEBUG": "1", "TUTTI_ROOT": "/opt", "TUTTI_LANES": "1"}
+        for start in "processes", "threads":
+            words = ["allreduce", "--ranks", 3, "--start", start, "--algorithm", "ring", "-e", 8]
+            self.assertCountEqual(
+                self.execute(PERF, *words, env=env).stderr.splitlines(),
+                [
+                    "tutti: warning: TUTTI_DEBUG is not a setting, and is ignored",
+                    "tutti: warning: TUTTI_TIMOUT is not a setting, and is ignored; "
+                    "did you mean 'TUTTI_TIMEOUT'?",
+                ],
+            )
+
+    def test_a_table_that_names_no_algorithm_gets_one_warning(self):
+        rules = [{"collective": "allreduce", "algorithm": name} for name in ("tree", "rnig", "x")]
+        self.write("table.json", {"format": "tutti-tuning", "version": 1, "rules": rules})
+        words = ["allreduce", "--ranks", 2, "-e", 8]
+        warnings = self.execute(PERF, *words, env={"TUTTI_ALGORITHMS": "table.json"}).stderr
+        self.assertRegex(warnings, r"\A.* table names 'rnig', .* did you mean 'ring'\?\n\Z")
+
     def test_bad_usage_names_the_cause(self):
         for words, phrase in [
             (("alreduce",), "did you mean 'allreduce'"),

@@ -1,9 +1,8 @@
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
-#include <string.h>
+#include <stdlib.h>
 
-#include "ir/support/array.h"
 #include "ir/support/cli/parts.h"
 #include "ir/support/text.h"
 
@@ -39,20 +38,11 @@ static enum tutti_status parse_whole(const struct tutti_option *option, const ch
 static enum tutti_status parse_number(const struct tutti_option *option, const char *text,
                                       double *field, struct tutti_error *err)
 {
-    static const struct {
-        const char *name;
-        double factor;
-    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
-    bool is_time = option->type == TUTTI_OPTION_SECONDS;
     char *end;
-    double value = strtod(text, &end);
-    for (size_t i = 0; end != text && !isnan(value) && i < (is_time ? TUTTI_LENGTH(units) : 1); i++)
-        if (strcmp(end, units[i].name) == 0) {
-            *field = value * units[i].factor;
-            return check_range(option, text, *field, is_time ? 1e9 : 1e18, err);
-        }
-    return tutti_fail(err, TUTTI_ERR_INPUT, "'%.100s' is not %s", text,
-                      is_time ? "a time such as 30, 0.5 or 10m" : "a number");
+    *field = strtod(text, &end);
+    if (end == text || *end || isnan(*field))
+        return tutti_fail(err, TUTTI_ERR_INPUT, "'%.100s' is not a number", text);
+    return check_range(option, text, *field, 1e18, err);
 }
 
 enum tutti_status tutti_option_parse(const struct tutti_option *option, const char *text,
@@ -70,8 +60,10 @@ enum tutti_status tutti_option_parse(const struct tutti_option *option, const ch
         TUTTI_TRY(tutti_size_parse(text, field, err));
         return check_range(option, text, (double)*(int64_t *)field, 0x1p63, err);
     case TUTTI_OPTION_NUMBER:
-    case TUTTI_OPTION_SECONDS:
         return parse_number(option, text, field, err);
+    case TUTTI_OPTION_SECONDS:
+        TUTTI_TRY(tutti_seconds_parse(text, field, err));
+        return check_range(option, text, *(double *)field, INFINITY, err);
     case TUTTI_OPTION_CHOICE:
         while (option->choices[count])
             count++;

@@ -74,8 +74,9 @@ void rank_copy(struct rank *rank, void *to, const void *from, size_t bytes)
         memcpy(to, from, bytes);
 }
 
-static void keep_line(void *context, const char *line)
+static void keep_line(void *context, enum tutti_log_level level, const char *line)
 {
+    (void)level;
     struct rank *rank = context;
     size_t used = strlen(rank->log);
     snprintf(rank->log + used, sizeof rank->log - used, "%s\n", line);

@@ -116,7 +116,7 @@ static bool replay_graphs(struct rank *rank)
 void test_graphs_replay_with_new_data(void **state)
 {
     run_in_each_protocol((struct job){*state, RANKS, .body = replay_graphs},
-                         "TUTTI_CUDA_FLAG_BITS=3");
+                         "TUTTI_TEST_CUDA_FLAG_BITS=3");
 }
 
 /* Each call needs the one before, and only the communicator orders them. */
