@@ -136,6 +136,14 @@ bool tutti_cuda_may_be_busy(struct tutti_executor *executor)
     return busy;
 }
 
+enum tutti_status tutti_cuda_record(struct tutti_executor *executor, void *event, void *stream,
+                                    struct tutti_error *err)
+{
+    struct tutti_cuda *cuda = cuda_of(executor);
+    struct tutti_gpu_visit visit = enter(cuda);
+    return leave(cuda, visit, TUTTI_CU(cuda->gpu.driver, err, cuEventRecord, event, stream));
+}
+
 /* Kernels and threads end before what they touch is freed. If a kernel is still queued, the memory
  * that it will read stays for ever: freeing it would block, or fault the whole context. */
 static void tear_down(struct tutti_cuda *cuda)

@@ -8,5 +8,7 @@
 void tutti_cuda_drain(struct tutti_executor *executor);
 /* Whether a launch or a replay may still be queued. Any thread. */
 bool tutti_cuda_may_be_busy(struct tutti_executor *executor);
+enum tutti_status tutti_cuda_record(struct tutti_executor *executor, void *event, void *stream,
+                                    struct tutti_error *err);
 
 #endif

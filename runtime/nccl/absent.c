@@ -10,23 +10,66 @@ static ncclResult_t refuse(const char *call)
     return tutti_nccl_fail(ncclInvalidUsage, call, "libtutti-nccl does not have this call");
 }
 
-#define ABSENT(name, parameters) \
-    ncclResult_t name parameters \
-    {                            \
-        return refuse(__func__); \
-    }                            \
+/* No argument is read, so none is declared. A group that holds one of these fails as a whole. */
+#define ABSENT(name)                                    \
+    NCCL_DECLARE(ncclResult_t, name, (void))            \
+    ncclResult_t name(void)                             \
+    {                                                   \
+        return tutti_nccl_group_note(refuse(__func__)); \
+    }                                                   \
     NCCL_PROFILED(name)
 
-ABSENT(ncclCommShrink, (ncclComm_t comm, int *excluded, int count, ncclComm_t *rest,
-                        ncclConfig_t *config, int flags));
-ABSENT(ncclCommRevoke, (ncclComm_t comm, int flags));
-ABSENT(ncclDevCommCreate, (ncclComm_t comm, const void *requirements, void *device_comm));
-ABSENT(ncclDevCommDestroy, (ncclComm_t comm, const void *device_comm));
-ABSENT(ncclLsaBarrierCreateRequirement,
-       (ncclTeam_t team, int barriers, void *handle, void *requirement));
-ABSENT(ncclGinBarrierCreateRequirement,
-       (ncclComm_t comm, ncclTeam_t team, int barriers, void *handle, void *requirement));
-ABSENT(ncclLLA2ACreateRequirement, (int blocks, int slots, void *handle, void *requirement));
+ABSENT(ncclCommGetUniqueId);
+ABSENT(ncclCommGrow);
+ABSENT(ncclCommShrink);
+ABSENT(ncclCommRevoke);
+ABSENT(ncclCommSuspend);
+ABSENT(ncclCommResume);
+ABSENT(ncclCommMemStats);
+
+ABSENT(ncclPutSignal);
+ABSENT(ncclSignal);
+ABSENT(ncclWaitSignal);
+ABSENT(ncclWinGetUserPtr);
+
+ABSENT(ncclDevCommCreate);
+ABSENT(ncclDevCommDestroy);
+ABSENT(ncclLsaBarrierCreateRequirement);
+ABSENT(ncclGinBarrierCreateRequirement);
+ABSENT(ncclGinInboxA2ACreateRequirement);
+ABSENT(ncclGinOutboxCreateRequirement);
+ABSENT(ncclLLA2ACreateRequirement);
+ABSENT(ncclGetLsaDevicePointer);
+ABSENT(ncclGetLsaMultimemDevicePointer);
+ABSENT(ncclGetMultimemDevicePointer);
+ABSENT(ncclGetPeerDevicePointer);
+ABSENT(ncclGetCftDeviceLeInfo);
+ABSENT(ncclGetMultimemDeviceLeInfo);
+ABSENT(ncclGetPeerDeviceLeInfo);
+
+ABSENT(ncclParamBind);
+ABSENT(ncclParamGet);
+ABSENT(ncclParamGetStr);
+ABSENT(ncclParamGetI8);
+ABSENT(ncclParamGetI16);
+ABSENT(ncclParamGetI32);
+ABSENT(ncclParamGetI64);
+ABSENT(ncclParamGetU8);
+ABSENT(ncclParamGetU16);
+ABSENT(ncclParamGetU32);
+ABSENT(ncclParamGetU64);
+ABSENT(ncclParamGetParameter);
+ABSENT(ncclParamGetAllParameterKeys);
+
+ncclResult_t ncclSetEncryption(const ncclEncryptionConfig_t *config)
+{
+    NCCL_TRY(tutti_nccl_check_struct(__func__, config, sizeof *config,
+                                     "NCCL_ENCRYPTION_CONFIG_INITIALIZER"));
+    return config && config->mode
+               ? tutti_nccl_fail(ncclInvalidUsage, __func__, "Tutti does not encrypt its traffic")
+               : ncclSuccess;
+}
+NCCL_PROFILED(ncclSetEncryption);
 
 /* It still ends the group, and as in NCCL runs none of it. */
 ncclResult_t ncclGroupSimulateEnd(void *estimate)
@@ -40,6 +83,12 @@ ncclResult_t ncclGroupSimulateEnd(void *estimate)
 NCCL_PROFILED(ncclGroupSimulateEnd);
 
 /* The rest cannot return an error. They describe ranks that share no memory with each other. */
+
+void ncclParamDumpAll(void)
+{
+    refuse(__func__);
+}
+NCCL_PROFILED(ncclParamDumpAll);
 
 int ncclLLA2ACalcSlots(int elements, int element_bytes)
 {
@@ -71,6 +120,18 @@ ncclTeam_t ncclTeamLsa(ncclComm_t comm)
     return (ncclTeam_t){1, 0, 1};
 }
 NCCL_PROFILED(ncclTeamLsa);
+
+ncclTeam_t ncclTeamCft(ncclComm_t comm, int mode)
+{
+    return (ncclTeam_t){1, 0, 1};
+}
+NCCL_PROFILED(ncclTeamCft);
+
+ncclTeam_t ncclTeamCftMultimem(ncclComm_t comm)
+{
+    return (ncclTeam_t){1, 0, 1};
+}
+NCCL_PROFILED(ncclTeamCftMultimem);
 
 int ncclTeamRankToWorld(ncclComm_t comm, ncclTeam_t team, int rank)
 {

@@ -1,10 +1,12 @@
-/* The binary interface of NCCL 2.28, under its own names. A stream is a cudaStream_t. */
+/* The binary interface of NCCL 2.32, under its own names. A stream is a cudaStream_t. */
 #ifndef TUTTI_RUNTIME_NCCL_API_H
 #define TUTTI_RUNTIME_NCCL_API_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-#define NCCL_VERSION_CODE 22809
+#define NCCL_VERSION_CODE 23203
 #define NCCL_CONFIG_MAGIC 0xcafebeefu
 #define NCCL_SPLIT_NOCOLOR (-1)
 
@@ -63,98 +65,141 @@ typedef struct {
     int cgaClusterSize, minCTAs, maxCTAs;
 } ncclConfig_t;
 
+/* `size` may end before the event. */
+typedef struct {
+    size_t size;
+    unsigned magic, version;
+    void *ext;
+    int minCTAs, maxCTAs, nvlsCTAs, cgaClusterSize;
+    const char *algSelection;
+    int forceAlgSelection, CTAPolicy;
+    uint64_t userProfilerTag;
+    void *launchCompletionEvent;
+} ncclCollConfig_t;
+
+/* All that follows, up to `size`, describes the device API, and is 0 for what is not supported. */
+typedef struct {
+    size_t size;
+    unsigned magic, version;
+    int rank, nRanks, cudaDev, nvmlDev;
+    bool deviceApiSupport, multimemSupport;
+    int ginType, nLsaTeams;
+} ncclCommProperties_t;
+
+typedef struct {
+    size_t size;
+    unsigned magic, version;
+    int mode; /* 0 for none */
+} ncclEncryptionConfig_t;
+
 typedef struct {
     int nRanks, rank, stride;
 } ncclTeam_t;
 
-/* Every public function: X(result, name, parameters). */
-#define NCCL_FUNCTIONS(X)                                                                         \
-    X(ncclResult_t, ncclGetVersion, (int *version))                                               \
-    X(const char *, ncclGetErrorString, (ncclResult_t result))                                    \
-    X(const char *, ncclGetLastError, (ncclComm_t comm))                                          \
-    X(ncclResult_t, ncclGetUniqueId, (ncclUniqueId * id))                                         \
-    X(ncclResult_t, ncclCommInitRank, (ncclComm_t * comm, int ranks, ncclUniqueId id, int rank))  \
-    X(ncclResult_t, ncclCommInitRankConfig,                                                       \
-      (ncclComm_t * comm, int ranks, ncclUniqueId id, int rank, ncclConfig_t *config))            \
-    X(ncclResult_t, ncclCommInitRankScalable,                                                     \
-      (ncclComm_t * comm, int ranks, int rank, int id_count, ncclUniqueId *ids,                   \
-       ncclConfig_t *config))                                                                     \
-    X(ncclResult_t, ncclCommInitAll, (ncclComm_t * comms, int count, const int *devices))         \
-    X(ncclResult_t, ncclCommSplit,                                                                \
-      (ncclComm_t comm, int color, int key, ncclComm_t *part, ncclConfig_t *config))              \
-    X(ncclResult_t, ncclCommFinalize, (ncclComm_t comm))                                          \
-    X(ncclResult_t, ncclCommDestroy, (ncclComm_t comm))                                           \
-    X(ncclResult_t, ncclCommAbort, (ncclComm_t comm))                                             \
-    X(ncclResult_t, ncclCommGetAsyncError, (ncclComm_t comm, ncclResult_t * state))               \
-    X(ncclResult_t, ncclCommCount, (ncclComm_t comm, int *count))                                 \
-    X(ncclResult_t, ncclCommCuDevice, (ncclComm_t comm, int *device))                             \
-    X(ncclResult_t, ncclCommUserRank, (ncclComm_t comm, int *rank))                               \
-    X(ncclResult_t, ncclMemAlloc, (void **memory, size_t bytes))                                  \
-    X(ncclResult_t, ncclMemFree, (void *memory))                                                  \
-    X(ncclResult_t, ncclCommRegister,                                                             \
-      (ncclComm_t comm, void *buffer, size_t bytes, void **handle))                               \
-    X(ncclResult_t, ncclCommDeregister, (ncclComm_t comm, void *handle))                          \
-    X(ncclResult_t, ncclCommWindowRegister,                                                       \
-      (ncclComm_t comm, void *buffer, size_t bytes, ncclWindow_t *window, int flags))             \
-    X(ncclResult_t, ncclCommWindowDeregister, (ncclComm_t comm, ncclWindow_t window))             \
-    X(ncclResult_t, ncclRedOpCreatePreMulSum,                                                     \
-      (ncclRedOp_t * op, void *scalar, ncclDataType_t type, ncclScalarResidence_t residence,      \
-       ncclComm_t comm))                                                                          \
-    X(ncclResult_t, ncclRedOpDestroy, (ncclRedOp_t op, ncclComm_t comm))                          \
-    X(ncclResult_t, ncclGroupStart, (void))                                                       \
-    X(ncclResult_t, ncclGroupEnd, (void))                                                         \
-    X(ncclResult_t, ncclBcast,                                                                    \
-      (void *buffer, size_t count, ncclDataType_t type, int root, ncclComm_t comm, void *stream)) \
-    X(ncclResult_t, ncclBroadcast,                                                                \
-      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,              \
-       ncclComm_t comm, void *stream))                                                            \
-    X(ncclResult_t, ncclReduce,                                                                   \
-      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,        \
-       int root, ncclComm_t comm, void *stream))                                                  \
-    X(ncclResult_t, ncclAllReduce,                                                                \
-      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,        \
-       ncclComm_t comm, void *stream))                                                            \
-    X(ncclResult_t, ncclAllGather,                                                                \
-      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclComm_t comm,       \
-       void *stream))                                                                             \
-    X(ncclResult_t, ncclGather,                                                                   \
-      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,              \
-       ncclComm_t comm, void *stream))                                                            \
-    X(ncclResult_t, ncclScatter,                                                                  \
-      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,              \
-       ncclComm_t comm, void *stream))                                                            \
-    X(ncclResult_t, ncclReduceScatter,                                                            \
-      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,        \
-       ncclComm_t comm, void *stream))                                                            \
-    X(ncclResult_t, ncclAlltoAll,                                                                 \
-      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclComm_t comm,       \
-       void *stream))                                                                             \
-    X(ncclResult_t, ncclSend,                                                                     \
-      (const void *buffer, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,          \
-       void *stream))                                                                             \
-    X(ncclResult_t, ncclRecv,                                                                     \
-      (void *buffer, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, void *stream)) \
-    X(ncclResult_t, ncclCommShrink,                                                               \
-      (ncclComm_t comm, int *excluded, int count, ncclComm_t *rest, ncclConfig_t *config,         \
-       int flags))                                                                                \
-    X(ncclResult_t, ncclCommRevoke, (ncclComm_t comm, int flags))                                 \
-    X(ncclResult_t, ncclGroupSimulateEnd, (void *estimate))                                       \
-    X(ncclResult_t, ncclDevCommCreate,                                                            \
-      (ncclComm_t comm, const void *requirements, void *device_comm))                             \
-    X(ncclResult_t, ncclDevCommDestroy, (ncclComm_t comm, const void *device_comm))               \
-    X(ncclResult_t, ncclLsaBarrierCreateRequirement,                                              \
-      (ncclTeam_t team, int barriers, void *handle, void *requirement))                           \
-    X(ncclResult_t, ncclGinBarrierCreateRequirement,                                              \
-      (ncclComm_t comm, ncclTeam_t team, int barriers, void *handle, void *requirement))          \
-    X(ncclResult_t, ncclLLA2ACreateRequirement,                                                   \
-      (int blocks, int slots, void *handle, void *requirement))                                   \
-    X(int, ncclLLA2ACalcSlots, (int elements, int element_bytes))                                 \
-    X(ncclTeam_t, ncclTeamWorld, (ncclComm_t comm))                                               \
-    X(ncclTeam_t, ncclTeamLsa, (ncclComm_t comm))                                                 \
-    X(ncclTeam_t, ncclTeamRail, (ncclComm_t comm))                                                \
-    X(int, ncclTeamRankToWorld, (ncclComm_t comm, ncclTeam_t team, int rank))                     \
-    X(int, ncclTeamRankToLsa, (ncclComm_t comm, ncclTeam_t team, int rank))                       \
-    X(void, ncclResetDebugInit, (void))                                                           \
+/* Every public function but those that absent.c refuses: X(result, name, parameters). */
+#define NCCL_FUNCTIONS(X)                                                                          \
+    X(ncclResult_t, ncclGetVersion, (int *version))                                                \
+    X(const char *, ncclGetErrorString, (ncclResult_t result))                                     \
+    X(const char *, ncclGetLastError, (ncclComm_t comm))                                           \
+    X(ncclResult_t, ncclGetUniqueId, (ncclUniqueId * id))                                          \
+    X(ncclResult_t, ncclCommInitRank, (ncclComm_t * comm, int ranks, ncclUniqueId id, int rank))   \
+    X(ncclResult_t, ncclCommInitRankConfig,                                                        \
+      (ncclComm_t * comm, int ranks, ncclUniqueId id, int rank, ncclConfig_t *config))             \
+    X(ncclResult_t, ncclCommInitRankScalable,                                                      \
+      (ncclComm_t * comm, int ranks, int rank, int id_count, ncclUniqueId *ids,                    \
+       ncclConfig_t *config))                                                                      \
+    X(ncclResult_t, ncclCommInitAll, (ncclComm_t * comms, int count, const int *devices))          \
+    X(ncclResult_t, ncclCommSplit,                                                                 \
+      (ncclComm_t comm, int color, int key, ncclComm_t *part, ncclConfig_t *config))               \
+    X(ncclResult_t, ncclCommFinalize, (ncclComm_t comm))                                           \
+    X(ncclResult_t, ncclCommDestroy, (ncclComm_t comm))                                            \
+    X(ncclResult_t, ncclCommAbort, (ncclComm_t comm))                                              \
+    X(ncclResult_t, ncclCommGetAsyncError, (ncclComm_t comm, ncclResult_t * state))                \
+    X(ncclResult_t, ncclCommCount, (ncclComm_t comm, int *count))                                  \
+    X(ncclResult_t, ncclCommCuDevice, (ncclComm_t comm, int *device))                              \
+    X(ncclResult_t, ncclCommUserRank, (ncclComm_t comm, int *rank))                                \
+    X(ncclResult_t, ncclMemAlloc, (void **memory, size_t bytes))                                   \
+    X(ncclResult_t, ncclMemFree, (void *memory))                                                   \
+    X(ncclResult_t, ncclCommRegister,                                                              \
+      (ncclComm_t comm, void *buffer, size_t bytes, void **handle))                                \
+    X(ncclResult_t, ncclCommDeregister, (ncclComm_t comm, void *handle))                           \
+    X(ncclResult_t, ncclCommWindowRegister,                                                        \
+      (ncclComm_t comm, void *buffer, size_t bytes, ncclWindow_t *window, int flags))              \
+    X(ncclResult_t, ncclCommWindowDeregister, (ncclComm_t comm, ncclWindow_t window))              \
+    X(ncclResult_t, ncclRedOpCreatePreMulSum,                                                      \
+      (ncclRedOp_t * op, void *scalar, ncclDataType_t type, ncclScalarResidence_t residence,       \
+       ncclComm_t comm))                                                                           \
+    X(ncclResult_t, ncclRedOpDestroy, (ncclRedOp_t op, ncclComm_t comm))                           \
+    X(ncclResult_t, ncclGroupStart, (void))                                                        \
+    X(ncclResult_t, ncclGroupEnd, (void))                                                          \
+    X(ncclResult_t, ncclBcast,                                                                     \
+      (void *buffer, size_t count, ncclDataType_t type, int root, ncclComm_t comm, void *stream))  \
+    X(ncclResult_t, ncclBroadcast,                                                                 \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, void *stream))                                                             \
+    X(ncclResult_t, ncclReduce,                                                                    \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       int root, ncclComm_t comm, void *stream))                                                   \
+    X(ncclResult_t, ncclAllReduce,                                                                 \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       ncclComm_t comm, void *stream))                                                             \
+    X(ncclResult_t, ncclAllGather,                                                                 \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclComm_t comm,        \
+       void *stream))                                                                              \
+    X(ncclResult_t, ncclGather,                                                                    \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, void *stream))                                                             \
+    X(ncclResult_t, ncclScatter,                                                                   \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, void *stream))                                                             \
+    X(ncclResult_t, ncclReduceScatter,                                                             \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       ncclComm_t comm, void *stream))                                                             \
+    X(ncclResult_t, ncclAlltoAll,                                                                  \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclComm_t comm,        \
+       void *stream))                                                                              \
+    X(ncclResult_t, ncclSend,                                                                      \
+      (const void *buffer, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,           \
+       void *stream))                                                                              \
+    X(ncclResult_t, ncclRecv,                                                                      \
+      (void *buffer, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, void *stream))  \
+    X(ncclResult_t, ncclBroadcastConfig,                                                           \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, void *stream, const ncclCollConfig_t *config))                             \
+    X(ncclResult_t, ncclReduceConfig,                                                              \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       int root, ncclComm_t comm, void *stream, const ncclCollConfig_t *config))                   \
+    X(ncclResult_t, ncclAllReduceConfig,                                                           \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       ncclComm_t comm, void *stream, const ncclCollConfig_t *config))                             \
+    X(ncclResult_t, ncclAllGatherConfig,                                                           \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclComm_t comm,        \
+       void *stream, const ncclCollConfig_t *config))                                              \
+    X(ncclResult_t, ncclGatherConfig,                                                              \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, void *stream, const ncclCollConfig_t *config))                             \
+    X(ncclResult_t, ncclScatterConfig,                                                             \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, int root,               \
+       ncclComm_t comm, void *stream, const ncclCollConfig_t *config))                             \
+    X(ncclResult_t, ncclReduceScatterConfig,                                                       \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclRedOp_t op,         \
+       ncclComm_t comm, void *stream, const ncclCollConfig_t *config))                             \
+    X(ncclResult_t, ncclAlltoAllConfig,                                                            \
+      (const void *send, void *receive, size_t count, ncclDataType_t type, ncclComm_t comm,        \
+       void *stream, const ncclCollConfig_t *config))                                              \
+    X(ncclResult_t, ncclCommQueryProperties, (ncclComm_t comm, ncclCommProperties_t * properties)) \
+    X(ncclResult_t, ncclSetEncryption, (const ncclEncryptionConfig_t *config))                     \
+    X(ncclResult_t, ncclGroupSimulateEnd, (void *estimate))                                        \
+    X(void, ncclParamDumpAll, (void))                                                              \
+    X(ncclTeam_t, ncclTeamCft, (ncclComm_t comm, int mode))                                        \
+    X(ncclTeam_t, ncclTeamCftMultimem, (ncclComm_t comm))                                          \
+    X(int, ncclLLA2ACalcSlots, (int elements, int element_bytes))                                  \
+    X(ncclTeam_t, ncclTeamWorld, (ncclComm_t comm))                                                \
+    X(ncclTeam_t, ncclTeamLsa, (ncclComm_t comm))                                                  \
+    X(ncclTeam_t, ncclTeamRail, (ncclComm_t comm))                                                 \
+    X(int, ncclTeamRankToWorld, (ncclComm_t comm, ncclTeam_t team, int rank))                      \
+    X(int, ncclTeamRankToLsa, (ncclComm_t comm, ncclTeam_t team, int rank))                        \
+    X(void, ncclResetDebugInit, (void))                                                            \
     X(void, ncclResetDebugInitInternal, (void))
 
 #define NCCL_DECLARE(result, name, parameters) \

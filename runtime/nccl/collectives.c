@@ -1,6 +1,7 @@
 /* The calls that move data, and the choice of the library that serves each. The choice rests on the
  * call and on agreed settings, so all ranks make it alike. */
 #include "ir/support/array.h"
+#include "runtime/cuda/executor.h"
 #include "runtime/nccl/real.h"
 
 _Static_assert((int)ncclBfloat16 == TUTTI_BFLOAT16 && (int)ncclFloat16 == TUTTI_FLOAT16 &&
@@ -19,6 +20,7 @@ struct call {
     ncclRedOp_t op;
     int root; /* or peer */
     bool sending;
+    const ncclCollConfig_t *config; /* or NULL */
 };
 
 static size_t element_bytes(ncclDataType_t type)
@@ -143,6 +145,22 @@ static ncclResult_t check_call(const struct call *call)
     return ncclSuccess;
 }
 
+/* The rest of a config tunes NCCL's own kernels. The event is recorded just before the launch, as
+ * NCCL does under CUDA older than 12.3. */
+static ncclResult_t apply_config(const struct call *call)
+{
+    const ncclCollConfig_t *config = call->config;
+    struct tutti_error err;
+    NCCL_TRY(tutti_nccl_check_struct(call->name, config, offsetof(ncclCollConfig_t, ext),
+                                     "NCCL_COLLCONFIG_INITIALIZER"));
+    if (!config || config->size < sizeof *config || !config->launchCompletionEvent ||
+        call->comm->on_host ||
+        tutti_cuda_record(call->comm->comm->executor, config->launchCompletionEvent, call->stream,
+                          &err) == TUTTI_OK)
+        return ncclSuccess;
+    return tutti_nccl_fail(ncclUnhandledCudaError, call->name, "%s", err.message);
+}
+
 static ncclResult_t dispatch(const struct call *call)
 {
     ncclComm_t comm = call->comm;
@@ -156,6 +174,7 @@ static ncclResult_t dispatch(const struct call *call)
     if (op != &built_in && (op->ours == TUTTI_SUM) != tutti_nccl_is_float8(call->type))
         return tutti_nccl_fail(ncclInvalidArgument, call->name,
                                "the operator was made for another type");
+    NCCL_TRY(apply_config(call));
     bool handed = is_handed_over(call);
     NCCL_TRY(tutti_nccl_group_join(comm, handed));
     NCCL_TRY(handed ? tutti_real_nccl_result(comm->real, call->name, hand_over(call, op->theirs))
@@ -184,61 +203,29 @@ ncclResult_t ncclBcast(void *buffer, size_t count, ncclDataType_t type, int root
 }
 NCCL_PROFILED(ncclBcast);
 
-ncclResult_t ncclBroadcast(const void *send, void *receive, size_t count, ncclDataType_t type,
-                           int root, ncclComm_t comm, void *stream)
-{
-    return SUBMIT(TUTTI_BROADCAST, send, receive, .root = root);
-}
-NCCL_PROFILED(ncclBroadcast);
+/* A collective, and its form that takes a config. */
+#define COLLECTIVE(name, kind, op_, root_, ...)                                                    \
+    ncclResult_t name(const void *send, void *receive, size_t count, __VA_ARGS__, ncclComm_t comm, \
+                      void *stream)                                                                \
+    {                                                                                              \
+        return SUBMIT(kind, send, receive, .op = (op_), .root = (root_));                          \
+    }                                                                                              \
+    ncclResult_t name##Config(const void *send, void *receive, size_t count, __VA_ARGS__,          \
+                              ncclComm_t comm, void *stream, const ncclCollConfig_t *config)       \
+    {                                                                                              \
+        return SUBMIT(kind, send, receive, .op = (op_), .root = (root_), .config = config);        \
+    }                                                                                              \
+    NCCL_PROFILED(name);                                                                           \
+    NCCL_PROFILED(name##Config)
 
-ncclResult_t ncclReduce(const void *send, void *receive, size_t count, ncclDataType_t type,
-                        ncclRedOp_t op, int root, ncclComm_t comm, void *stream)
-{
-    return SUBMIT(TUTTI_REDUCE, send, receive, .op = op, .root = root);
-}
-NCCL_PROFILED(ncclReduce);
-
-ncclResult_t ncclAllReduce(const void *send, void *receive, size_t count, ncclDataType_t type,
-                           ncclRedOp_t op, ncclComm_t comm, void *stream)
-{
-    return SUBMIT(TUTTI_ALLREDUCE, send, receive, .op = op);
-}
-NCCL_PROFILED(ncclAllReduce);
-
-ncclResult_t ncclAllGather(const void *send, void *receive, size_t count, ncclDataType_t type,
-                           ncclComm_t comm, void *stream)
-{
-    return SUBMIT(TUTTI_ALLGATHER, send, receive, .root = 0);
-}
-NCCL_PROFILED(ncclAllGather);
-
-ncclResult_t ncclGather(const void *send, void *receive, size_t count, ncclDataType_t type,
-                        int root, ncclComm_t comm, void *stream)
-{
-    return SUBMIT(TUTTI_GATHER, send, receive, .root = root);
-}
-NCCL_PROFILED(ncclGather);
-
-ncclResult_t ncclScatter(const void *send, void *receive, size_t count, ncclDataType_t type,
-                         int root, ncclComm_t comm, void *stream)
-{
-    return SUBMIT(TUTTI_SCATTER, send, receive, .root = root);
-}
-NCCL_PROFILED(ncclScatter);
-
-ncclResult_t ncclReduceScatter(const void *send, void *receive, size_t count, ncclDataType_t type,
-                               ncclRedOp_t op, ncclComm_t comm, void *stream)
-{
-    return SUBMIT(TUTTI_REDUCESCATTER, send, receive, .op = op);
-}
-NCCL_PROFILED(ncclReduceScatter);
-
-ncclResult_t ncclAlltoAll(const void *send, void *receive, size_t count, ncclDataType_t type,
-                          ncclComm_t comm, void *stream)
-{
-    return SUBMIT(TUTTI_ALLTOALL, send, receive, .root = 0);
-}
-NCCL_PROFILED(ncclAlltoAll);
+COLLECTIVE(ncclBroadcast, TUTTI_BROADCAST, ncclSum, root, ncclDataType_t type, int root);
+COLLECTIVE(ncclReduce, TUTTI_REDUCE, op, root, ncclDataType_t type, ncclRedOp_t op, int root);
+COLLECTIVE(ncclAllReduce, TUTTI_ALLREDUCE, op, 0, ncclDataType_t type, ncclRedOp_t op);
+COLLECTIVE(ncclAllGather, TUTTI_ALLGATHER, ncclSum, 0, ncclDataType_t type);
+COLLECTIVE(ncclGather, TUTTI_GATHER, ncclSum, root, ncclDataType_t type, int root);
+COLLECTIVE(ncclScatter, TUTTI_SCATTER, ncclSum, root, ncclDataType_t type, int root);
+COLLECTIVE(ncclReduceScatter, TUTTI_REDUCESCATTER, op, 0, ncclDataType_t type, ncclRedOp_t op);
+COLLECTIVE(ncclAlltoAll, TUTTI_ALLTOALL, ncclSum, 0, ncclDataType_t type);
 
 ncclResult_t ncclSend(const void *buffer, size_t count, ncclDataType_t type, int peer,
                       ncclComm_t comm, void *stream)

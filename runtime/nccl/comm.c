@@ -157,3 +157,21 @@ ncclResult_t ncclCommCuDevice(ncclComm_t comm, int *device)
     return ncclSuccess;
 }
 NCCL_PROFILED(ncclCommCuDevice);
+
+ncclResult_t ncclCommQueryProperties(ncclComm_t comm, ncclCommProperties_t *properties)
+{
+    const size_t head_bytes = offsetof(ncclCommProperties_t, rank);
+    NCCL_TRY(check_answer(__func__, comm, properties));
+    NCCL_TRY(tutti_nccl_check_struct(__func__, properties, offsetof(ncclCommProperties_t, ginType),
+                                     "NCCL_COMM_PROPERTIES_INITIALIZER"));
+    NCCL_TRY(await_birth(__func__, comm));
+    memset((char *)properties + head_bytes, 0, properties->size - head_bytes);
+    properties->rank = comm->rank;
+    properties->nRanks = comm->ranks;
+    properties->cudaDev = comm->device;
+    properties->nvmlDev = comm->comm->identities[comm->rank].index;
+    if (properties->size >= sizeof *properties)
+        properties->nLsaTeams = comm->ranks;
+    return ncclSuccess;
+}
+NCCL_PROFILED(ncclCommQueryProperties);

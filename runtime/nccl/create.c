@@ -140,11 +140,8 @@ static ncclResult_t start_in_background(struct tutti_nccl_birth *birth)
 
 static ncclResult_t check_config(const char *call, const ncclConfig_t *config)
 {
-    if (config && (config->size < offsetof(ncclConfig_t, cgaClusterSize) ||
-                   config->magic != NCCL_CONFIG_MAGIC))
-        return tutti_nccl_fail(ncclInvalidArgument, call,
-                               "the config did not start from NCCL_CONFIG_INITIALIZER");
-    return ncclSuccess;
+    return tutti_nccl_check_struct(call, config, offsetof(ncclConfig_t, cgaClusterSize),
+                                   "NCCL_CONFIG_INITIALIZER");
 }
 
 static ncclResult_t conceive(const char *call, ncclComm_t *handle, struct tutti_nccl_birth **out)

@@ -55,6 +55,22 @@ ncclResult_t tutti_nccl_result(const char *call, enum tutti_result result)
     return tutti_nccl_fail(tutti_nccl_translate(result), call, "%s", tutti_last_error());
 }
 
+ncclResult_t tutti_nccl_check_struct(const char *call, const void *versioned, size_t least_bytes,
+                                     const char *initializer)
+{
+    struct {
+        size_t size;
+        unsigned magic, version;
+    } head;
+    if (!versioned)
+        return ncclSuccess;
+    memcpy(&head, versioned, sizeof head);
+    return head.size >= least_bytes && head.magic == NCCL_CONFIG_MAGIC
+               ? ncclSuccess
+               : tutti_nccl_fail(ncclInvalidArgument, call, "the struct did not start from %s",
+                                 initializer);
+}
+
 const char *ncclGetLastError(ncclComm_t comm)
 {
     static _Thread_local struct tutti_error copy;

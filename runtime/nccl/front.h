@@ -66,6 +66,9 @@ void tutti_nccl_note(const char *call, const char *format, ...) TUTTI_PRINTF(2);
 /* With the message of libtutti's last error on this thread. */
 ncclResult_t tutti_nccl_result(const char *call, enum tutti_result result);
 ncclResult_t tutti_nccl_translate(enum tutti_result result);
+/* For any of NCCL's structs that begin with a size and a magic number. Accepts NULL. */
+ncclResult_t tutti_nccl_check_struct(const char *call, const void *versioned, size_t least_bytes,
+                                     const char *initializer);
 
 /* Communicators */
 

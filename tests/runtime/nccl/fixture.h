@@ -12,6 +12,8 @@
     {                                                                          \
         sizeof(ncclConfig_t), NCCL_CONFIG_MAGIC, NCCL_VERSION_CODE, 1, 0, 0, 0 \
     }
+ncclResult_t ncclCommShrink(ncclComm_t comm, int *excluded, int count, ncclComm_t *rest,
+                            ncclConfig_t *config, int flags);
 #endif
 
 #include <stdlib.h>
@@ -63,5 +65,9 @@ int tear_down(void **state);
 ncclResult_t init_all(void);
 /* Element i of what the rank has received, once its stream is done. */
 float received(int rank, int i);
+
+/* recent.c */
+void test_collectives_with_configs(void **state);
+void test_properties_and_encryption(void **state);
 
 #endif

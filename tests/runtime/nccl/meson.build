@@ -13,7 +13,7 @@ endif
 
 test_nccl = executable(
   'test-nccl',
-  files('fixture.c', 'test_nccl.c'),
+  files('fixture.c', 'recent.c', 'test_nccl.c'),
   c_args: nccl_args,
   link_with: libtutti_nccl,
   dependencies: [runtime, fixtures],

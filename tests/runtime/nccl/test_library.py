@@ -38,8 +38,12 @@ class LibraryTest(CommandTest):
             "import ctypes, sys; v = ctypes.c_int();"
             "ctypes.CDLL(sys.argv[1]).ncclGetVersion(ctypes.byref(v)); print(v.value // 100)"
         )
-        if self.execute(sys.executable, "-c", version, REAL).stdout.strip() != "228":
-            self.skipTest("the installed libnccl is not 2.28")
+        theirs, ours = (
+            int(self.execute(sys.executable, "-c", version, library).stdout)
+            for library in (REAL, LIBRARY)
+        )
+        if not 228 <= theirs <= ours:
+            self.skipTest("the installed libnccl is older than 2.28, or newer than our interface")
         self.assertEqual(self.exports(REAL) - self.exports(LIBRARY), set())
 
     def test_links_no_cuda_library(self):

@@ -286,6 +286,8 @@ int main(int argc, char **argv)
         UNCONNECTED(test_inits_wait_for_the_end_of_their_group),
         UNCONNECTED(test_inits_that_do_not_block),
         CONNECTED(test_splits),
+        CONNECTED(test_collectives_with_configs),
+        CONNECTED(test_properties_and_encryption),
         CONNECTED(test_mistakes_are_named_and_change_nothing),
         CONNECTED(test_registration_and_finalizing),
         CONNECTED(test_abort_ends_another_threads_call),

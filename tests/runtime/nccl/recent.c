@@ -1,0 +1,65 @@
+/* What NCCL gained after 2.28, and so an installed nccl.h may lack. */
+#undef WITH_NCCL_H
+#include "tests/runtime/nccl/fixture.h"
+
+#define VERSIONED(type) \
+    .size = sizeof(type), .magic = NCCL_CONFIG_MAGIC, .version = NCCL_VERSION_CODE
+
+_Static_assert(offsetof(ncclCollConfig_t, launchCompletionEvent) == 64 &&
+                   offsetof(ncclCommProperties_t, nLsaTeams) == 40,
+               "as in NCCL 2.32");
+
+static void reduce_twice(const struct member *m, const ncclCollConfig_t *config)
+{
+    assert_nccl(ncclAllReduceConfig(m->send, m->receive, COUNT, ncclFloat32, ncclMin, m->comm,
+                                    m->stream, NULL));
+    assert_nccl(ncclAllReduceConfig(m->send, m->receive, COUNT, ncclFloat32, ncclMin, m->comm,
+                                    m->stream, config));
+}
+
+/* Rank 0's first kernel waits for the other ranks, and the event lies behind it. */
+static void check_event_is_recorded(const struct tutti_driver *driver)
+{
+    ncclCollConfig_t config = {VERSIONED(ncclCollConfig_t)};
+    void **event = &config.launchCompletionEvent;
+    assert_int_equal(driver->cuEventCreate(event, TUTTI_CU_EVENT_DISABLE_TIMING), 0);
+    reduce_twice(members, &config);
+    assert_int_equal(driver->cuEventQuery(*event), TUTTI_CUDA_ERROR_NOT_READY);
+    for (int rank = 1; rank < RANKS; rank++)
+        reduce_twice(&members[rank], NULL);
+    assert_float_equal(received(0, 1), input_of(0, 1), 0);
+    assert_int_equal(driver->cuEventQuery(*event), 0);
+    driver->cuEventDestroy_v2(*event);
+}
+
+void test_collectives_with_configs(void **state)
+{
+    ncclCollConfig_t config = {VERSIONED(ncclCollConfig_t), .maxCTAs = 2}, blank = {0};
+    (void)state;
+    assert_group(ncclReduceConfig(m->send, m->receive, COUNT, ncclFloat32, ncclMax, 1, m->comm,
+                                  m->stream, &config));
+    assert_float_equal(received(1, 5), input_of(2, 5), 0);
+    assert_float_equal(received(0, 5), -1, 0);
+    assert_group(ncclAllReduceConfig(m->send, m->receive, COUNT, ncclFloat32, ncclMin, m->comm,
+                                     m->stream, NULL));
+    assert_float_equal(received(2, 5), input_of(0, 5), 0);
+    assert_nccl_result(ncclAllGatherConfig(members->send, members->receive, 1, ncclFloat32,
+                                           members->comm, NULL, &blank),
+                       ncclInvalidArgument, "NCCL_COLLCONFIG_INITIALIZER");
+    if (members->gpu.driver)
+        check_event_is_recorded(members->gpu.driver);
+}
+
+void test_properties_and_encryption(void **state)
+{
+    ncclCommProperties_t properties = {VERSIONED(ncclCommProperties_t), .deviceApiSupport = true};
+    ncclEncryptionConfig_t encryption = {VERSIONED(ncclEncryptionConfig_t)};
+    (void)state;
+    assert_nccl(ncclCommQueryProperties(members[2].comm, &properties));
+    assert_int_equal(properties.rank, 2);
+    assert_int_equal(properties.nRanks, RANKS);
+    assert_false(properties.deviceApiSupport);
+    assert_nccl(ncclSetEncryption(&encryption));
+    encryption.mode = 1;
+    assert_nccl_result(ncclSetEncryption(&encryption), ncclInvalidUsage, "does not encrypt");
+}
