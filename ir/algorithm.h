@@ -67,7 +67,8 @@ enum tutti_status tutti_algorithm_deliver(enum tutti_status status,
 int tutti_algorithm_chunk_count(const struct tutti_algorithm *algorithm);
 int64_t tutti_algorithm_rounds(const struct tutti_algorithm *algorithm);
 size_t tutti_algorithm_send_count(const struct tutti_algorithm *algorithm);
-/* Equal for algorithms that move the same data the same way. */
+/* Equal for algorithms that move the same data the same way. Indexes store it, so its value for a
+ * given file can never change. */
 uint64_t tutti_algorithm_fingerprint(const struct tutti_algorithm *algorithm);
 
 static inline const int *tutti_send_via(const struct tutti_algorithm *algorithm,

@@ -9,7 +9,6 @@
 #include "ir/json.h"
 #include "ir/maxima.h"
 #include "ir/support/array.h"
-#include "ir/support/file.h"
 #include "ir/support/json.h"
 #include "ir/support/text.h"
 
@@ -220,19 +219,15 @@ static enum tutti_status read_index(const json_t *json, struct tutti_index *inde
 enum tutti_status tutti_index_load(const char *folder, struct tutti_index *index,
                                    struct tutti_error *err)
 {
-    char path[PATH_MAX], *text;
-    size_t length;
+    char path[PATH_MAX];
     if (!join(folder, TUTTI_INDEX_FILE, path) || file_bytes(folder, TUTTI_INDEX_FILE) < 0)
         return TUTTI_OK;
-    TUTTI_TRY(tutti_file_read_text(path, TUTTI_MAX_JSON_BYTES, &text, &length, err));
-    json_t *json = NULL;
-    enum tutti_status status = tutti_json_parse(text, length, &json, err);
-    if (status == TUTTI_OK)
-        status = read_index(json, index, err);
+    json_t *json;
+    TUTTI_TRY(tutti_json_load(path, &json, err));
+    enum tutti_status status = read_index(json, index, err);
     if (status != TUTTI_OK)
         tutti_error_prefix(err, "%s", path);
     json_decref(json);
-    free(text);
     return status;
 }
 

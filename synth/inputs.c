@@ -6,6 +6,7 @@
 
 #include "ir/json.h"
 #include "ir/support/array.h"
+#include "ir/support/json.h"
 
 static enum tutti_status take(struct tutti_inputs *inputs, char *path, struct tutti_error *err)
 {
@@ -23,19 +24,28 @@ static int is_json(const struct dirent *entry)
     return entry->d_name[0] != '.' && dot && strcasecmp(dot, ".json") == 0;
 }
 
-/* An index, a topology or a tuning table. A damaged file is kept, to be reported. */
-static bool is_another_format(const char *path)
+/* Saves parsing a large file twice. */
+static bool starts_as_an_algorithm(const char *path)
 {
     char start[256] = "";
     FILE *stream = fopen(path, "re");
     if (!stream)
         return false;
-    size_t length = fread(start, 1, sizeof start - 1, stream);
+    start[fread(start, 1, sizeof start - 1, stream)] = '\0';
     fclose(stream);
-    char *key = strstr(start, "\"format\""), *format = key ? strstr(key, "\"tutti-") : NULL;
-    bool is_outermost = format && !memchr(start + 4, '{', key > start + 4 ? key - start - 4 : 0);
-    return is_outermost && length - (format - start) > strlen(TUTTI_ALGORITHM_FORMAT) &&
-           strncmp(format + 1, TUTTI_ALGORITHM_FORMAT, strlen(TUTTI_ALGORITHM_FORMAT)) != 0;
+    return strstr(start, "\"" TUTTI_ALGORITHM_FORMAT "\"") != NULL;
+}
+
+/* An index, a topology or a tuning table. A damaged file is kept, to be reported. */
+static bool is_another_format(const char *path)
+{
+    json_t *document;
+    if (starts_as_an_algorithm(path) || tutti_json_load(path, &document, NULL) != TUTTI_OK)
+        return false;
+    const char *format = json_string_value(json_object_get(document, "format"));
+    bool is_another = format && strcmp(format, TUTTI_ALGORITHM_FORMAT) != 0;
+    json_decref(document);
+    return is_another;
 }
 
 static enum tutti_status add_member(struct tutti_inputs *inputs, const char *folder,

@@ -1,8 +1,10 @@
 #include "ir/support/json.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "ir/maxima.h"
 #include "ir/support/file.h"
 #include "ir/support/json_cursor.h"
 #include "ir/support/text.h"
@@ -14,6 +16,18 @@ enum tutti_status tutti_json_parse(const char *text, size_t length, json_t **out
 {
     struct tutti_cursor cursor = tutti_cursor_of(text, length);
     return tutti_cursor_read_document(&cursor, NULL, NULL, out, err);
+}
+
+enum tutti_status tutti_json_load(const char *path, json_t **out, struct tutti_error *err)
+{
+    char *text;
+    size_t length;
+    TUTTI_TRY(tutti_file_read_text(path, TUTTI_MAX_JSON_BYTES, &text, &length, err));
+    enum tutti_status status = tutti_json_parse(text, length, out, err);
+    free(text);
+    if (status != TUTTI_OK)
+        tutti_error_prefix(err, "%s", tutti_file_origin(path));
+    return status;
 }
 
 static const char *describe_type(json_type type)

@@ -12,6 +12,8 @@
 /* A whole document, which must be an object. Messages start with "line L, column C". */
 enum tutti_status tutti_json_parse(const char *text, size_t length, json_t **out,
                                    struct tutti_error *err);
+/* The same from a file, whose name starts each message. */
+enum tutti_status tutti_json_load(const char *path, json_t **out, struct tutti_error *err);
 
 /* Checks "format", and that "version" is no newer than `version`. */
 enum tutti_status tutti_json_check_format(const json_t *document, const char *format, int version,

@@ -6,9 +6,7 @@
 
 #include "ir/index.h"
 #include "ir/json.h"
-#include "ir/maxima.h"
 #include "ir/support/array.h"
-#include "ir/support/file.h"
 #include "ir/support/random.h"
 
 /* Retains the members. NULL when memory ran out. */
@@ -131,12 +129,8 @@ static enum tutti_status add_entry(struct tutti_catalogue *catalogue, struct tut
 static enum tutti_status read_other(struct tutti_catalogue *catalogue, const char *path,
                                     bool in_folder, struct tutti_error *err)
 {
-    char *text = NULL;
-    size_t length;
     json_t *root = NULL;
-    if (tutti_file_read_text(path, TUTTI_MAX_JSON_BYTES, &text, &length, NULL) == TUTTI_OK)
-        tutti_json_parse(text, length, &root, NULL);
-    free(text);
+    tutti_json_load(path, &root, NULL);
     const char *format = json_string_value(json_object_get(root, "format"));
     enum tutti_status status = TUTTI_ERR_INPUT;
     if (format && strcmp(format, TUTTI_TUNING_FORMAT) == 0)
@@ -162,7 +156,7 @@ static enum tutti_status read_file(struct tutti_catalogue *catalogue, const char
 static int is_json(const struct dirent *file)
 {
     const char *dot = strrchr(file->d_name, '.');
-    return file->d_name[0] != '.' && dot && strcmp(dot, ".json") == 0 &&
+    return file->d_name[0] != '.' && dot && strcasecmp(dot, ".json") == 0 &&
            strcmp(file->d_name, TUTTI_INDEX_FILE) != 0;
 }
 

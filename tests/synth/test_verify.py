@@ -66,6 +66,12 @@ class Verify(CommandTest):
         ]:
             self.assertEqual(self.facts(content, "mon fichier é.json"), self.facts(PAIR))
 
+    def test_a_folders_other_files_are_passed_over_however_they_are_saved(self):
+        self.write("pair.json", json.dumps(PAIR, sort_keys=True))
+        self.write("table.json", {"rules": [{}] * 200, "format": "tutti-tuning", "version": 1})
+        self.write("machine.json", json.dumps(PAIR["topology"]).encode("utf-16"))
+        self.assertEqual([row["name"] for row in self.synth_json("verify", ".")], ["pair"])
+
     def test_escapes_spell_any_name(self):
         name = 'é€\U0001f3bb"\\/'
         self.assertEqual(self.facts(json.dumps(changed("name", name)))["name"], name)

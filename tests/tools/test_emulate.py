@@ -18,6 +18,11 @@ def algorithm(machine, collective, chunks, *steps):
 
 
 class EmulateTest(CommandTest):
+    def traffic(self):
+        traffic = self.read("traffic.json")
+        links = {f"link {row['from']} -> {row['to']}": row["bytes"] for row in traffic["links"]}
+        return links | {f"limit '{row['name']}'": row["bytes"] for row in traffic["limits"]}
+
     def measure(self, document, *options, perf=(), slowdown=100):
         """The row of tutti-perf, and the messages that each call sent over each link and limit."""
         self.write("machine.json", document["topology"])
@@ -26,8 +31,7 @@ class EmulateTest(CommandTest):
         command += ["-b", SIZE, "-e", SIZE, "-n", 1, "-w", 0, "-c", 0]
         options = ["--traffic", "traffic.json", "--slowdown", slowdown, *options]
         done = self.execute(EMULATE, "machine.json", *options, "--", *command)
-        counts = self.read("traffic.json")["bytes"]
-        shares = {name: round(count / SIZE / CALLS, 1) for name, count in counts.items()}
+        shares = {name: round(count / SIZE / CALLS, 1) for name, count in self.traffic().items()}
         return json.loads(done.stdout), {name: share for name, share in shares.items() if share}
 
     def test_the_factor_and_the_variables(self):
@@ -85,7 +89,7 @@ class EmulateTest(CommandTest):
         command = [PERF, "scatter", "--algorithm", "direct", "-b", "3M", "-e", "3M", "-c", 0]
         options = ["--slowdown", 100, "--traffic", "traffic.json"]
         self.execute(EMULATE, "line.json", *options, "--", *command, "-n", 1, "-w", 0)
-        counts = self.read("traffic.json")["bytes"]
+        counts = self.traffic()
         self.assertAlmostEqual(counts["link a -> b"] / counts["link b -> c"], 2, places=1)
 
 

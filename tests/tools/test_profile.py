@@ -57,6 +57,7 @@ class ProfileTest(CommandTest):
         before = (self.folder / "machine.json.journal").read_bytes()
         done = self.execute(PROFILE, "--ranks", 3, "-o", "machine.json", code=2)
         self.assertIn("machine.json.journal: it was measured on another machine", done.stderr)
+        self.assertIn("'ranks' differs", done.stderr)
         self.assertEqual((self.folder / "machine.json.journal").read_bytes(), before)
 
     def test_a_hop_that_is_faster_by_bouncing_gets_a_relay(self):

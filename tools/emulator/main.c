@@ -64,6 +64,28 @@ static json_t *describe(const struct tutti_topology *topology, double slowdown)
     return json;
 }
 
+static json_t *traffic_json(const struct tutti_topology *topology, double slowdown,
+                            const uint64_t *bytes)
+{
+    json_t *links = json_array(), *limits = json_array();
+    for (int i = 0; i < topology->link_count; i++) {
+        const struct tutti_link *link = &topology->links[i];
+        tutti_json_append(&links, json_pack("{so so sI}", "from",
+                                            tutti_json_text(topology->nodes[link->from].name), "to",
+                                            tutti_json_text(topology->nodes[link->to].name),
+                                            "bytes", (json_int_t)bytes[i]));
+    }
+    for (int i = 0; i < topology->limit_count; i++)
+        tutti_json_append(&limits,
+                          json_pack("{so sI}", "name", tutti_json_text(topology->limits[i].name),
+                                    "bytes", (json_int_t)bytes[topology->link_count + i]));
+    json_t *json = json_pack("{ss si}", "format", "tutti-traffic", "version", 1);
+    tutti_json_merge(&json, describe(topology, slowdown));
+    tutti_json_set(&json, "links", links);
+    tutti_json_set(&json, "limits", limits);
+    return json;
+}
+
 static enum tutti_status save_traffic(const struct tutti_topology *topology, double slowdown,
                                       const char *path, struct tutti_error *err)
 {
@@ -71,15 +93,11 @@ static enum tutti_status save_traffic(const struct tutti_topology *topology, dou
     uint64_t *bytes = tutti_array_create(resources, sizeof *bytes);
     enum tutti_status status =
         bytes ? shaper_count(bytes, resources, err) : tutti_fail_memory(err, "counting traffic");
-    json_t *json = describe(topology, slowdown), *counts = json_object();
-    char name[512];
-    for (int resource = 0; status == TUTTI_OK && resource < resources; resource++)
-        tutti_json_set(&counts, tutti_resource_describe(topology, resource, name, sizeof name),
-                       json_integer((json_int_t)bytes[resource]));
-    tutti_json_set(&json, "bytes", counts);
-    if (status == TUTTI_OK)
-        status = json ? tutti_json_save(json, path, err) : tutti_fail_memory(err, "saving traffic");
-    json_decref(json);
+    if (status == TUTTI_OK) {
+        json_t *json = traffic_json(topology, slowdown, bytes);
+        status = tutti_json_save(json, path, err);
+        json_decref(json);
+    }
     free(bytes);
     return status;
 }
@@ -91,7 +109,7 @@ static enum tutti_status export_wiring(const struct wiring *wiring, double slowd
     char path[64], factor[32];
     *map = tmpfile();
     if (*map) {
-        wiring_write_map(wiring, *map);
+        TUTTI_TRY(wiring_write_map(wiring, *map, err));
         snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)getpid(), fileno(*map));
         snprintf(factor, sizeof factor, "%.10g", slowdown);
     }

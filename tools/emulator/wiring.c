@@ -4,6 +4,7 @@
 
 #include "ir/lower/placement.h"
 #include "ir/support/array.h"
+#include "runtime/transport/tcp/map.h"
 
 struct wiring_address wiring_address(int holder, int nic)
 {
@@ -150,21 +151,33 @@ void wiring_release(struct wiring *wiring)
     free(wiring->used);
 }
 
-void wiring_write_map(const struct wiring *wiring, FILE *stream)
+static json_t *address_json(const struct wiring *wiring, int position, int nic)
 {
     const struct tutti_node *nodes = wiring->routes->topology->nodes;
-    for (int i = 0; i < wiring->holder_count; i++) {
-        const struct holder *holder = &wiring->holders[i];
-        const struct tutti_node *node = &nodes[holder->node];
-        for (int nic = 0; nic <= holder->nic_count; nic++) {
-            fprintf(stream, "%s\t", wiring_address(i, nic).text);
-            if (node->kind == TUTTI_NODE_RANK)
-                fprintf(stream, "rank %d", node->rank);
-            else
-                fputs(node->name, stream);
-            fprintf(stream, "\t%s\n", nic ? nodes[holder->nics[nic - 1]].name : "");
-        }
-    }
+    const struct holder *holder = &wiring->holders[position];
+    const struct tutti_node *node = &nodes[holder->node];
+    json_t *json = json_pack("{ss}", "address", wiring_address(position, nic).text);
+    if (node->kind == TUTTI_NODE_RANK)
+        tutti_json_set(&json, "rank", json_integer(node->rank));
+    else
+        tutti_json_set(&json, "node", tutti_json_text(node->name));
+    if (nic)
+        tutti_json_set(&json, "nic", tutti_json_text(nodes[holder->nics[nic - 1]].name));
+    return json;
+}
+
+enum tutti_status wiring_write_map(const struct wiring *wiring, FILE *stream,
+                                   struct tutti_error *err)
+{
+    json_t *addresses = json_array();
+    for (int i = 0; i < wiring->holder_count; i++)
+        for (int nic = 0; nic <= wiring->holders[i].nic_count; nic++)
+            tutti_json_append(&addresses, address_json(wiring, i, nic));
+    json_t *map = json_pack("{ss si so}", "format", TUTTI_SOCKET_MAP_FORMAT, "version", 1,
+                            "addresses", addresses);
+    enum tutti_status status = tutti_json_write(stream, map, err);
+    json_decref(map);
+    return status;
 }
 
 double wiring_total_kb_per_s(const struct wiring *wiring)

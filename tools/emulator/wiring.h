@@ -47,7 +47,8 @@ void wiring_release(struct wiring *wiring);
 
 struct wiring_address wiring_address(int holder, int nic);
 /* As TUTTI_SOCKET_MAP wants it. */
-void wiring_write_map(const struct wiring *wiring, FILE *stream);
+enum tutti_status wiring_write_map(const struct wiring *wiring, FILE *stream,
+                                   struct tutti_error *err);
 /* The kB/s of all resources that carry anything. */
 double wiring_total_kb_per_s(const struct wiring *wiring);
 

@@ -173,3 +173,11 @@ enum tutti_status tutti_job_run(const struct tutti_job *job, tutti_job_work *wor
     munmap(crew, bytes);
     return status;
 }
+
+enum tutti_status tutti_job_conclude(struct tutti_invocation *call, enum tutti_status status)
+{
+    /* A run has no answer to give up on: whatever is not the user's mistake is a failed run. */
+    if (status != TUTTI_OK && status != TUTTI_ERR_INPUT)
+        call->exit = TUTTI_EXIT_FAILED;
+    return status;
+}

@@ -31,11 +31,16 @@ typedef enum tutti_status tutti_job_work(struct tutti_member *member, const void
 /* Agents serve instead of working. Of several failures, the one that caused the rest comes back. */
 enum tutti_status tutti_job_run(const struct tutti_job *job, tutti_job_work *work,
                                 const void *context, struct tutti_error *err);
+/* Gives a command's exit code for that outcome, and returns `status`. */
+enum tutti_status tutti_job_conclude(struct tutti_invocation *call, enum tutti_status status);
 
 /* The rest are for a member's work. */
 
 /* The status of a call to libtutti, with its message. */
 enum tutti_status tutti_job_status(enum tutti_result result, struct tutti_error *err);
+
+/* The one that the job was held to, or "auto". */
+const char *tutti_member_transport(const struct tutti_member *member);
 
 /* Among the ranks, and out of band: neither the algorithm under test nor the device takes part. */
 enum tutti_status tutti_member_allgather(struct tutti_member *member, const void *mine, void *all,

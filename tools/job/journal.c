@@ -26,10 +26,18 @@ static enum tutti_status check_header(const json_t *header, const json_t *subjec
                                       struct tutti_error *err)
 {
     TUTTI_TRY(tutti_json_check_format(header, FORMAT, 1, err));
-    if (!json_equal(json_object_get(header, "subject"), subject))
-        return tutti_fail(err, TUTTI_ERR_INPUT,
-                          "it was measured on another machine or with other options; remove it, "
-                          "or start afresh");
+    const json_t *stated;
+    TUTTI_TRY(tutti_json_get(header, "subject", JSON_OBJECT, TUTTI_REQUIRED, &stated, err));
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)subject, key, value)
+    {
+        if (!json_equal(json_object_get(stated, key), value))
+            return tutti_fail(err, TUTTI_ERR_INPUT,
+                              "it was measured on another machine or with other options, since "
+                              "'%s' differs; --afresh starts over",
+                              key);
+    }
     return TUTTI_OK;
 }
 
@@ -49,7 +57,9 @@ static enum tutti_status read_lines(struct tutti_journal *journal, const char *t
                                     const json_t *subject, struct tutti_error *err)
 {
     enum tutti_status status = TUTTI_OK;
+    size_t number = 0;
     for (const char *at = text, *end; *at && status == TUTTI_OK; at = end + (*end != '\0')) {
+        number++;
         end = strchrnul(at, '\n');
         json_t *line = NULL;
         status = tutti_json_parse(at, end - at, &line, err);
@@ -59,6 +69,8 @@ static enum tutti_status read_lines(struct tutti_journal *journal, const char *t
             status = TUTTI_OK;
         json_decref(line);
     }
+    if (status != TUTTI_OK && number > 1)
+        tutti_error_prefix(err, "line %zu", number);
     if (status != TUTTI_OK)
         tutti_error_prefix(err, "%s", journal->path);
     return status;

@@ -14,6 +14,7 @@
 
 static const char *const starts[] = {"auto", "processes", "threads", NULL};
 static const char *const devices[] = {"host", "cuda", NULL};
+/* In the order of TUTTI_TRANSPORT's choices. */
 static const char *const transports[] = {"auto", "shm", "tcp", "verbs", NULL};
 
 const struct tutti_option tutti_job_options[] = {
@@ -41,6 +42,11 @@ enum tutti_status tutti_job_status(enum tutti_result result, struct tutti_error 
         return TUTTI_OK;
     /* The two enumerations run in step. */
     return tutti_fail(err, (enum tutti_status)result, "%s", tutti_last_error());
+}
+
+const char *tutti_member_transport(const struct tutti_member *member)
+{
+    return transports[member->comm->control->settings->transport];
 }
 
 static enum tutti_status gather_at_first(struct tutti_member *member, char *all, size_t bytes,

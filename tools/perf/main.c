@@ -200,11 +200,7 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     TUTTI_TRY(choose_ops(s, err));
     TUTTI_TRY(settle_sizes(call, s, err));
     TUTTI_TRY(follow_file(call, s, err));
-    enum tutti_status status = tutti_job_run(&s->job, work, s, err);
-    /* A run has no answer to give up on: whatever is not the user's mistake is a failed run. */
-    if (status != TUTTI_OK && status != TUTTI_ERR_INPUT)
-        call->exit = TUTTI_EXIT_FAILED;
-    return status;
+    return tutti_job_conclude(call, tutti_job_run(&s->job, work, s, err));
 }
 
 static const struct tutti_command command = {

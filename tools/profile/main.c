@@ -56,12 +56,12 @@ static json_t *describe_job(const struct survey *survey)
     json_t *ranks = json_array();
     for (int rank = 0; rank < member->ranks; rank++) {
         const struct tutti_identity *identity = &member->comm->identities[rank];
-        tutti_json_append(&ranks, json_pack("[oo]", tutti_json_text(identity->host),
-                                            tutti_json_text(identity->device)));
+        tutti_json_append(&ranks, json_pack("{so so}", "host", tutti_json_text(identity->host),
+                                            "device", tutti_json_text(identity->device)));
     }
-    const char *slowdown = tutti_environment("TUTTI_EMULATE_SLOWDOWN");
-    return json_pack("{ss so si so}", "tool", "tutti-profile", "ranks", ranks, "transport",
-                     member->comm->control->settings->transport, "slowdown",
+    const char *slowdown = member->comm->control->settings->emulate_slowdown;
+    return json_pack("{ss so ss so}", "tool", "tutti-profile", "ranks", ranks, "transport",
+                     tutti_member_transport(member), "slowdown",
                      tutti_json_text(slowdown ? slowdown : "1"));
 }
 
@@ -158,7 +158,7 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     s->json = call->json;
     s->started_ns = call->started_ns;
     TUTTI_TRY(tutti_collective_parse(s->collective_name, &s->collective, err));
-    return tutti_job_run(&s->job, work, s, err);
+    return tutti_job_conclude(call, tutti_job_run(&s->job, work, s, err));
 }
 
 static const struct tutti_command command = {

@@ -60,7 +60,7 @@ enum tutti_status tutti_campaign_open(struct tutti_campaign *campaign,
         return tutti_fail_memory(err, "naming the journal");
     campaign->journal_path = path;
     tutti_progress_start(call->started_ns);
-    json_t *subject = json_string("tutti-tune");
+    json_t *subject = json_pack("{ss}", "tool", "tutti-tune");
     enum tutti_status status =
         tutti_journal_open(&campaign->journal, path, subject, settings_of(campaign)->afresh, err);
     json_decref(subject);

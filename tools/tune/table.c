@@ -2,9 +2,6 @@
 
 #include <unistd.h>
 
-#include "ir/maxima.h"
-#include "ir/support/file.h"
-
 static json_t *rule_json(const struct tutti_tuning_rule *rule)
 {
     json_t *json = json_object();
@@ -33,14 +30,8 @@ static enum tutti_status read_table(const char *path, json_t **document,
         *document = json_pack("{sssis[]}", "format", TUTTI_TUNING_FORMAT, "version", 1, "rules");
         return *document ? TUTTI_OK : tutti_fail_memory(err, "starting a tuning table");
     }
-    char *text;
-    size_t length;
-    TUTTI_TRY(tutti_file_read_text(path, TUTTI_MAX_JSON_BYTES, &text, &length, err));
-    enum tutti_status status = tutti_json_parse(text, length, document, err);
-    free(text);
-    if (status != TUTTI_OK)
-        tutti_error_prefix(err, "%s", path);
-    return status == TUTTI_OK ? tutti_tuning_read(tuning, *document, path, err) : status;
+    TUTTI_TRY(tutti_json_load(path, document, err));
+    return tutti_tuning_read(tuning, *document, path, err);
 }
 
 /* What is left of an old rule's sizes, once the new one has its own. */

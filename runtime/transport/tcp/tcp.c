@@ -57,12 +57,17 @@ static enum tutti_status find_in_map(const struct tutti_socket_map *map,
                                      const struct tutti_node *node, const struct tutti_node *nic,
                                      struct tutti_address *address, struct tutti_error *err)
 {
-    char rank[32];
-    snprintf(rank, sizeof rank, "rank %d", control->origin);
-    const char *name = node && node->kind != TUTTI_NODE_RANK ? node->name : rank;
-    const struct tutti_address *found = tutti_socket_map_find(map, name, nic ? nic->name : "");
+    struct tutti_socket_map_key key = {
+        .rank = control->origin,
+        .node = node && node->kind != TUTTI_NODE_RANK ? node->name : NULL,
+        .nic = nic ? nic->name : NULL,
+    };
+    const struct tutti_address *found = tutti_socket_map_find(map, key);
+    if (!found && key.node)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "TUTTI_SOCKET_MAP has no address for %s", key.node);
     if (!found)
-        return tutti_fail(err, TUTTI_ERR_INPUT, "TUTTI_SOCKET_MAP has no address for %s", name);
+        return tutti_fail(err, TUTTI_ERR_INPUT, "TUTTI_SOCKET_MAP has no address for rank %d",
+                          key.rank);
     *address = *found;
     return TUTTI_OK;
 }

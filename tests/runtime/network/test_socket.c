@@ -147,20 +147,41 @@ static void test_bad_launcher_variables_are_named(void **state)
         assert_refused(launch_with(cases[i][0], &launch), TUTTI_ERR_INPUT, cases[i][1]);
 }
 
+static const struct tutti_address *mapped(const struct tutti_socket_map *map, int rank,
+                                          const char *node, const char *nic)
+{
+    return tutti_socket_map_find(map, (struct tutti_socket_map_key){rank, node, nic});
+}
+
+static enum tutti_status read_map(const char *addresses, struct tutti_socket_map *map)
+{
+    char text[512];
+    int length = snprintf(text, sizeof text,
+                          "{\"format\": \"tutti-socket-map\", \"version\": 1, \"addresses\": [%s]}",
+                          addresses);
+    *map = (struct tutti_socket_map){0};
+    return tutti_socket_map_read(test_file("map", text, length), map, &test_error);
+}
+
 static void test_a_map_falls_back_on_the_node(void **state)
 {
     (void)state;
-    static const char text[] = "127.1.0.1\trank 0\t\r\n\n127.1.0.2\trank 0\tnic 1\n::1\tmem0";
-    struct tutti_socket_map map = {0}, bad = {0};
-    assert_ok(tutti_socket_map_read(test_file("map", text, strlen(text)), &map, &test_error));
-    assert_int_equal(tutti_socket_map_find(&map, "rank 0", "nic 1")->bytes[3], 2);
-    assert_int_equal(tutti_socket_map_find(&map, "rank 0", "nic 2")->bytes[3], 1);
-    assert_int_equal(tutti_socket_map_find(&map, "mem0", "")->family, AF_INET6);
-    assert_null(tutti_socket_map_find(&map, "rank 1", ""));
-    assert_refused(tutti_socket_map_read(test_file("bad", "\n127.1.0.1 x", 12), &bad, &test_error),
-                   TUTTI_ERR_INPUT, "line 2");
+    struct tutti_socket_map map;
+    assert_ok(read_map("{\"address\": \"127.1.0.1\", \"rank\": 0},"
+                       "{\"address\": \"127.1.0.2\", \"rank\": 0, \"nic\": \"nic 1\"},"
+                       "{\"address\": \"::1\", \"node\": \"rank 1\"}",
+                       &map));
+    assert_int_equal(mapped(&map, 0, NULL, "nic 1")->bytes[3], 2);
+    assert_int_equal(mapped(&map, 0, NULL, "nic 2")->bytes[3], 1);
+    assert_int_equal(mapped(&map, 0, "rank 1", NULL)->family, AF_INET6);
+    assert_null(mapped(&map, 1, NULL, NULL));
     tutti_socket_map_release(&map);
-    tutti_socket_map_release(&bad);
+    assert_refused(read_map("{\"address\": \"127.1.0.1\"}", &map), TUTTI_ERR_INPUT,
+                   "addresses[0]: an address needs either");
+    tutti_socket_map_release(&map);
+    assert_refused(read_map("{\"address\": \"nowhere\", \"rank\": 0}", &map), TUTTI_ERR_INPUT,
+                   "not an IP address");
+    tutti_socket_map_release(&map);
 }
 
 /* Runs both ends until the caller's is over, and gives the rank admitted or TUTTI_NONE. */
