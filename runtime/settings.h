@@ -52,6 +52,8 @@
     NUMBER(cuda_blocks, "TUTTI_CUDA_BLOCKS", NULL, true, 0, 0, 1024)                               \
     NUMBER(cuda_staging_bytes, "TUTTI_CUDA_STAGING_BYTES", NULL, true, 256 << 20, 0,               \
            INT64_C(1) << 36)                                                                       \
+    NUMBER(cuda_pinned_bytes, "TUTTI_CUDA_PINNED_BYTES", NULL, true, INT64_C(2) << 30, 0,          \
+           INT64_C(1) << 40)                                                                       \
     NUMBER(cuda_peer_buffers, "TUTTI_CUDA_PEER_BUFFERS", NULL, true, 0, 0, 1)                      \
     NUMBER(cuda_lockstep, "TUTTI_CUDA_LOCKSTEP", NULL, true, 1, 0, 1)                              \
     NUMBER(cuda_graph_mixing, "TUTTI_CUDA_GRAPH_MIXING", "NCCL_GRAPH_MIXING_SUPPORT", false, 1, 0, \

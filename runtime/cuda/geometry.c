@@ -1,5 +1,7 @@
 #include "runtime/cuda/geometry.h"
 
+#include <unistd.h>
+
 #include "ir/support/array.h"
 #include "runtime/cuda/kernel/layout.h"
 #include "runtime/executor.h"
@@ -49,16 +51,50 @@ struct tutti_link_layout tutti_link_layout(const struct tutti_geometry *geometry
     return layout;
 }
 
-/* Sets the frame sizes, and returns the memory that the links we expect would then take. */
-static uint64_t try_frames(struct tutti_geometry *geometry, const struct tutti_crowd *crowd,
-                           uint32_t frame_bytes)
+static void set_frames(struct tutti_geometry *geometry, uint32_t frame_bytes)
 {
     geometry->frame_bytes = tutti_round_up(frame_bytes, TUTTI_GRAIN_BYTES);
     geometry->flag_frame_bytes = TUTTI_MIN(geometry->frame_bytes, MAX_FLAG_FRAME_BYTES);
+}
+
+/* False if they are as small as they get, or the user has chosen their size. */
+static bool halve_frames(const struct tutti_settings *settings, struct tutti_geometry *geometry)
+{
+    if (settings->frame_bytes || geometry->frame_bytes <= MIN_FRAME_BYTES)
+        return false;
+    set_frames(geometry, geometry->frame_bytes / 2);
+    return true;
+}
+
+static uint64_t expected_staging(const struct tutti_geometry *geometry,
+                                 const struct tutti_crowd *crowd)
+{
     uint64_t collective = tutti_link_layout(geometry, false).bytes;
     return (crowd->neighbours + SPARE_LINKS) * collective +
            crowd->neighbours * tutti_link_layout(geometry, true).bytes +
            (crowd->proxied ? GPUDIRECT_LINKS * (collective + 2 * TUTTI_GPU_PAGE_BYTES) : 0);
+}
+
+uint64_t tutti_pinned_bytes(const struct tutti_link_layout *layout)
+{
+    return tutti_round_up(layout->bytes, sysconf(_SC_PAGESIZE));
+}
+
+/* For one link of collectives and one of transfers at each of those ends. */
+static uint64_t expected_pinned(const struct tutti_geometry *geometry, uint32_t ends)
+{
+    struct tutti_link_layout collective = tutti_link_layout(geometry, false);
+    struct tutti_link_layout transfer = tutti_link_layout(geometry, true);
+    return TUTTI_MIN(ends, TUTTI_MAX_LINKS / 2) *
+           (tutti_pinned_bytes(&collective) + tutti_pinned_bytes(&transfer));
+}
+
+void tutti_geometry_fit_pinned(const struct tutti_settings *settings, uint32_t ends,
+                               struct tutti_geometry *geometry)
+{
+    while (expected_pinned(geometry, ends) > (uint64_t)settings->cuda_pinned_bytes)
+        if (!halve_frames(settings, geometry))
+            break;
 }
 
 struct tutti_geometry tutti_geometry_make(const struct tutti_settings *settings,
@@ -68,17 +104,18 @@ struct tutti_geometry tutti_geometry_make(const struct tutti_settings *settings,
                                       .proxied = crowd->proxied};
     geometry.transfer_lanes = TUTTI_MIN(geometry.lanes, MAX_TRANSFER_LANES);
     uint64_t cap = settings->cuda_staging_bytes;
-    uint64_t wanted = try_frames(&geometry, crowd,
-                                 settings->frame_bytes ? settings->frame_bytes : MAX_FRAME_BYTES);
-    while (!settings->frame_bytes && wanted > cap && geometry.frame_bytes > MIN_FRAME_BYTES)
-        wanted = try_frames(&geometry, crowd, geometry.frame_bytes / 2);
+    set_frames(&geometry, settings->frame_bytes ? settings->frame_bytes : MAX_FRAME_BYTES);
+    while (expected_staging(&geometry, crowd) > cap)
+        if (!halve_frames(settings, &geometry))
+            break;
+    uint64_t staging_bytes = TUTTI_MIN(expected_staging(&geometry, crowd), cap);
 
     uint64_t link_lanes = (uint64_t)TUTTI_MAX_LINKS * geometry.lanes, *end = &geometry.bytes;
     geometry.failed = append(end, sizeof(uint32_t), LINK_ALIGNMENT);
     geometry.mailbox = append(end, TUTTI_MAX_NEIGHBOURS * sizeof(uint64_t), LINK_ALIGNMENT);
     geometry.cursors = append(end, link_lanes * sizeof(struct tutti_cursor), LINK_ALIGNMENT);
     geometry.credits = append(end, link_lanes * TUTTI_CREDIT_BYTES, LINK_ALIGNMENT);
-    geometry.staging = append(end, TUTTI_MIN(wanted, cap), LINK_ALIGNMENT);
+    geometry.staging = append(end, staging_bytes, LINK_ALIGNMENT);
     geometry.staging_end = *end;
     geometry.transfers =
         append(end, TUTTI_MAX_TRANSFERS * sizeof(struct tutti_transfer), LINK_ALIGNMENT);

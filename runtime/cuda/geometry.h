@@ -33,6 +33,10 @@ struct tutti_crowd {
 
 struct tutti_geometry tutti_geometry_make(const struct tutti_settings *settings,
                                           const struct tutti_crowd *crowd);
+/* Shrinks the frames, but not the device memory, until that many `ends` can have theirs in pinned
+ * memory. A receiver within a host is one such end, and a link between hosts has two. */
+void tutti_geometry_fit_pinned(const struct tutti_settings *settings, uint32_t ends,
+                               struct tutti_geometry *geometry);
 
 /* The parts of a link's memory. Transfers and proxied links have no lines. */
 struct tutti_link_layout {
@@ -41,6 +45,8 @@ struct tutti_link_layout {
 };
 
 struct tutti_link_layout tutti_link_layout(const struct tutti_geometry *geometry, bool transfers);
+/* In whole pages. */
+uint64_t tutti_pinned_bytes(const struct tutti_link_layout *layout);
 
 static inline uint64_t tutti_round_up(uint64_t value, uint64_t multiple)
 {

@@ -1,9 +1,9 @@
 #include "runtime/cuda/links.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "ir/lower/lower.h"
+#include "ir/support/text.h"
 #include "runtime/cuda/proxy.h"
 
 /* Each end tells the other what it has set aside. The receiver chooses the medium. */
@@ -29,8 +29,7 @@ static enum tutti_medium first_choice(const struct tutti_cuda *cuda, const struc
                                       const struct tutti_topology *topology)
 {
     int self = cuda->setup.endpoint;
-    if (port->peer != self && (tutti_network_is_forced(cuda->network) ||
-                               !tutti_network_shares_memory(cuda->network, self, port->peer)))
+    if (port->peer != self && tutti_link_is_proxied(cuda, self, port->peer))
         return TUTTI_MEDIUM_PROXY;
     return cuda->peers[port->peer].linked && !touches_relay(port, topology) ? TUTTI_MEDIUM_DEVICE
                                                                             : TUTTI_MEDIUM_PINNED;
@@ -77,8 +76,7 @@ enum tutti_status tutti_link_pin(struct tutti_cuda *cuda, struct tutti_gpu_link 
 {
     uint64_t address;
     TUTTI_TRY(tutti_shared_pin(&cuda->gpu, tutti_segment_memory(link->segment),
-                               tutti_round_up(link->layout.bytes, sysconf(_SC_PAGESIZE)),
-                               &link->pin, &address, err));
+                               tutti_pinned_bytes(&link->layout), &link->pin, &address, err));
     place(link, address);
     return TUTTI_OK;
 }
@@ -86,6 +84,13 @@ enum tutti_status tutti_link_pin(struct tutti_cuda *cuda, struct tutti_gpu_link 
 enum tutti_status tutti_link_pin_new(struct tutti_cuda *cuda, struct tutti_gpu_link *link,
                                      struct tutti_segment_name *name, struct tutti_error *err)
 {
+    cuda->pinned_used += tutti_pinned_bytes(&link->layout);
+    if (cuda->pinned_used > (uint64_t)cuda->setup.settings->cuda_pinned_bytes)
+        return tutti_fail(err, TUTTI_ERR_NO_MEMORY,
+                          "with its link to rank %d, rank %d would pin %s of host memory, which is "
+                          "more than TUTTI_CUDA_PINNED_BYTES",
+                          link->port.peer, cuda->setup.endpoint,
+                          tutti_size_format((double)cuda->pinned_used).text);
     if (cuda->arena.file < 0)
         TUTTI_TRY(tutti_arena_open(&cuda->arena, err));
     TUTTI_TRY(tutti_segment_create(&cuda->arena, link->layout.bytes, name, &link->segment, err));

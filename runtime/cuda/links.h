@@ -39,6 +39,13 @@ enum tutti_status tutti_link_pin(struct tutti_cuda *cuda, struct tutti_gpu_link 
 enum tutti_status tutti_link_pin_new(struct tutti_cuda *cuda, struct tutti_gpu_link *link,
                                      struct tutti_segment_name *name, struct tutti_error *err);
 
+/* Between two different endpoints. */
+static inline bool tutti_link_is_proxied(const struct tutti_cuda *cuda, int a, int b)
+{
+    return tutti_network_is_forced(cuda->network) ||
+           !tutti_network_shares_memory(cuda->network, a, b);
+}
+
 /* Whether its other end sees this GPU's memory as this end does, so a fence within it will do. */
 static inline bool tutti_link_is_inward(const struct tutti_cuda *cuda,
                                         const struct tutti_gpu_link *link)

@@ -2,6 +2,7 @@
 
 #include "ir/support/array.h"
 #include "runtime/cuda/backoff.h"
+#include "runtime/cuda/links.h"
 
 #define TAG_UNMAPPED UINT64_C(0x6770752d627965)
 #define UNMAP_PATIENCE_NS TUTTI_NS_PER_S
@@ -104,11 +105,9 @@ static enum tutti_status publish_memory(const struct meeting *meeting, struct tu
 
 static bool may_map(const struct meeting *meeting, int a, int b)
 {
-    const struct tutti_network *network = meeting->cuda->network;
-    return same_machine(meeting, a, b) && tutti_network_shares_memory(network, a, b) &&
-           !tutti_network_is_forced(network) && !meeting->cards[a].p2p_disabled &&
-           !meeting->cards[b].p2p_disabled && meeting->seats[a] < TUTTI_MAX_NEIGHBOURS &&
-           meeting->seats[b] < TUTTI_MAX_NEIGHBOURS;
+    return same_machine(meeting, a, b) && !tutti_link_is_proxied(meeting->cuda, a, b) &&
+           !meeting->cards[a].p2p_disabled && !meeting->cards[b].p2p_disabled &&
+           meeting->seats[a] < TUTTI_MAX_NEIGHBOURS && meeting->seats[b] < TUTTI_MAX_NEIGHBOURS;
 }
 
 /* Memory that cannot be mapped is no failure: that pair stages through the host. */
@@ -184,6 +183,21 @@ static void note_links(const struct meeting *meeting)
         .memory = tutti_cuda_address(cuda, 0), .linked = true, .same_context = true};
 }
 
+/* The most that any endpoint has, as tutti_geometry_fit_pinned counts them. */
+static uint32_t most_pinned_ends(const struct meeting *meeting)
+{
+    const struct tutti_cuda *cuda = meeting->cuda;
+    uint32_t most = 0;
+    for (int a = 0; a < cuda->setup.endpoints; a++) {
+        uint32_t ends = 0;
+        for (int b = 0; b < cuda->setup.endpoints; b++)
+            if (b != a && !(reaches(meeting, a, b) && reaches(meeting, b, a)))
+                ends += tutti_link_is_proxied(cuda, a, b) ? 2 : 1;
+        most = TUTTI_MAX(most, ends);
+    }
+    return most;
+}
+
 /* In one context, any buffer is in every rank's reach. Across GPUs only cudaMalloc's are, which the
  * application must promise. */
 static bool shares_buffers(const struct meeting *meeting, int a, int b)
@@ -221,6 +235,7 @@ static enum tutti_status meet(struct meeting *meeting, struct tutti_error *err)
     TUTTI_TRY(probe(meeting, err));
     note_links(meeting);
     find_domains(meeting);
+    tutti_geometry_fit_pinned(setup->settings, most_pinned_ends(meeting), &meeting->cuda->geometry);
     return TUTTI_OK;
 }
 

@@ -38,7 +38,7 @@ struct tutti_cuda {
 
     struct tutti_gpu_link *links[TUTTI_MAX_LINKS];
     uint32_t link_count, connected_count;
-    uint64_t staging_used;
+    uint64_t staging_used, pinned_used;
     struct tutti_arena arena;
     bool warned_of_staging;
 

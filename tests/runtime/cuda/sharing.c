@@ -123,6 +123,35 @@ void test_staging_beyond_the_cap_is_pinned(void **state)
     job_run(&(struct job){*state, 3, 0, settings, meets_expectation, .argument = &expected});
 }
 
+static bool exceeds_pinned_cap(struct rank *rank)
+{
+    void *data = rank_allocate(rank, sizeof(float));
+    enum tutti_result result =
+        tutti_allreduce(rank->comm, data, data, 1, TUTTI_FLOAT32, TUTTI_SUM, rank->stream);
+    rank_release(rank, data);
+    REQUIRE(rank, result != TUTTI_SUCCESS && strstr(tutti_last_error(), "TUTTI_CUDA_PINNED_BYTES"));
+    return true;
+}
+
+/* Frames of the usual size would take 1M in each block of each link. */
+void test_pinned_memory_keeps_to_its_cap(void **state)
+{
+    const char *const ways[][2] = {{"TUTTI_P2P_DISABLE=1", "pinned"},
+                                   {"TUTTI_TRANSPORT=tcp", "tcp"}};
+    for (size_t i = 0; i < TUTTI_LENGTH(ways); i++) {
+        const char *settings[] = {ways[i][0],
+                                  "TUTTI_CUDA_BLOCKS=2",
+                                  "TUTTI_PROTOCOL=staged",
+                                  "TUTTI_CUDA_PINNED_BYTES=1M",
+                                  NULL,
+                                  NULL};
+        struct expectation expected = {ways[i][1], .protocol = "staged"};
+        job_run(&(struct job){*state, 3, 0, settings, meets_expectation, .argument = &expected});
+        settings[4] = "TUTTI_FRAME_BYTES=256K";
+        job_run(&(struct job){*state, 3, 0, settings, .body = exceeds_pinned_cap});
+    }
+}
+
 void test_several_gpus(void **state)
 {
     const char *const promise[] = {"TUTTI_CUDA_PEER_BUFFERS=1", NULL};

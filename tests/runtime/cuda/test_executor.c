@@ -33,6 +33,7 @@ int main(int argc, char **argv)
         TEST(test_launches_shrink_to_what_is_resident),
         TEST(test_too_many_ranks_for_one_gpu_are_refused),
         TEST(test_staging_beyond_the_cap_is_pinned),
+        TEST(test_pinned_memory_keeps_to_its_cap),
         TEST(test_several_gpus),
         TEST(test_relays_are_pinned),
         TEST(test_disagreements_are_named),

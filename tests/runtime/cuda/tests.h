@@ -22,6 +22,7 @@ void test_ranks_may_share_one_hardware_queue(void **state);
 void test_launches_shrink_to_what_is_resident(void **state);
 void test_too_many_ranks_for_one_gpu_are_refused(void **state);
 void test_staging_beyond_the_cap_is_pinned(void **state);
+void test_pinned_memory_keeps_to_its_cap(void **state);
 void test_several_gpus(void **state);
 void test_relays_are_pinned(void **state);
 
