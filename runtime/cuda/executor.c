@@ -10,6 +10,7 @@
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/peers.h"
 #include "runtime/cuda/proxy.h"
+#include "runtime/cuda/tenants.h"
 #include "runtime/cuda/watchdog.h"
 
 /* A kernel's own deadline comes this much later than the control plane's, which knows more. */
@@ -79,13 +80,34 @@ static enum tutti_status identify(int *device_index, struct tutti_identity *iden
     return TUTTI_OK;
 }
 
+/* Once its kernels and threads have ended. */
+static void release(struct tutti_cuda *cuda)
+{
+    tutti_watchdog_destroy(cuda->watchdog);
+    tutti_bindings_destroy(cuda);
+    tutti_links_destroy(cuda);
+    tutti_peers_leave(cuda);
+    tutti_order_release(&cuda->order);
+    tutti_module_release(cuda->module);
+    tutti_gpu_close(&cuda->gpu);
+    free(cuda);
+}
+
+static void release_retired(const void *context)
+{
+    for (struct tutti_cuda *cuda; (cuda = tutti_tenants_take_retired(context));)
+        release(cuda);
+}
+
 static enum tutti_status set_up(struct tutti_cuda *cuda, struct tutti_error *err)
 {
     const struct tutti_settings *settings = cuda->setup.settings;
     struct tutti_world *world = &cuda->world;
     TUTTI_TRY(tutti_gpu_open(cuda->setup.device_index, &cuda->gpu, err));
-    TUTTI_TRY(tutti_module_load(&cuda->gpu, &cuda->module, err));
+    TUTTI_TRY(tutti_module_retain(&cuda->gpu, &cuda->module, err));
     TUTTI_TRY(tutti_order_init(&cuda->gpu, settings->cuda_graph_mixing, &cuda->order, err));
+    tutti_tenants_add(cuda);
+    release_retired(cuda->gpu.context);
     TUTTI_TRY(tutti_watchdog_create(cuda, err));
     TUTTI_TRY(tutti_network_create(cuda->setup.control, &cuda->network, err));
     /* This ends with an exchange, so no rank launches while another still allocates. */
@@ -103,8 +125,8 @@ static enum tutti_status set_up(struct tutti_cuda *cuda, struct tutti_error *err
     return TUTTI_OK;
 }
 
-/* Every kernel that runs has a deadline. False if one has not run long after a failure. */
-static bool await_kernels(struct tutti_cuda *cuda)
+/* Every kernel that runs has a deadline. One that has not run long after a failure is left. */
+static void await_kernels(struct tutti_cuda *cuda)
 {
     struct tutti_backoff backoff = {0};
     int64_t failed_at_ns = -1;
@@ -113,9 +135,8 @@ static bool await_kernels(struct tutti_cuda *cuda)
         if (failed_at_ns < 0 && tutti_control_failed(cuda->setup.control))
             failed_at_ns = waited_ns;
         if (failed_at_ns >= 0 && waited_ns - failed_at_ns > STOP_PATIENCE_NS)
-            return false;
+            return;
     }
-    return true;
 }
 
 void tutti_cuda_drain(struct tutti_executor *executor)
@@ -144,26 +165,27 @@ enum tutti_status tutti_cuda_record(struct tutti_executor *executor, void *event
     return leave(cuda, visit, TUTTI_CU(cuda->gpu.driver, err, cuEventRecord, event, stream));
 }
 
-/* Kernels and threads end before what they touch is freed. If a kernel is still queued, the memory
- * that it will read stays for ever: freeing it would block, or fault the whole context. */
+void tutti_cuda_hurry(struct tutti_executor *executor)
+{
+    cuda_of(executor)->hurries = true;
+}
+
+/* Kernels and threads end before what they touch is freed. If a kernel is still queued, freeing the
+ * memory that it will read would block, or fault the whole context. */
 static void tear_down(struct tutti_cuda *cuda)
 {
-    bool idle = await_kernels(cuda);
+    const void *context = cuda->gpu.context;
+    await_kernels(cuda);
     tutti_proxy_destroy(cuda->proxy);
     tutti_network_destroy(cuda->network);
     if (cuda->own)
         cuda->own->departed_ns = tutti_clock_ns();
-    if (!idle) {
-        tutti_watchdog_stop(cuda->watchdog);
-        return;
-    }
-    tutti_watchdog_destroy(cuda->watchdog);
-    tutti_bindings_destroy(cuda);
-    tutti_links_destroy(cuda);
-    tutti_peers_leave(cuda);
-    tutti_order_release(&cuda->order);
-    tutti_module_unload(&cuda->module);
-    tutti_gpu_close(&cuda->gpu);
+    tutti_watchdog_stop(cuda->watchdog);
+    if (tutti_tenants_remove(cuda, cuda->hurries || tutti_control_failed(cuda->setup.control)))
+        release(cuda);
+    else
+        tutti_tenants_retire(cuda);
+    release_retired(context);
 }
 
 static void destroy(struct tutti_executor *executor)
@@ -173,7 +195,6 @@ static void destroy(struct tutti_executor *executor)
     struct tutti_gpu_visit visit = enter(cuda);
     tear_down(cuda);
     tutti_gpu_leave(driver, visit);
-    free(cuda);
 }
 
 static enum tutti_status create(const struct tutti_executor_setup *setup,
@@ -189,12 +210,10 @@ static enum tutti_status create(const struct tutti_executor_setup *setup,
     cuda->arena.file = -1;
     struct tutti_gpu_visit visit = tutti_gpu_enter(driver, NULL);
     enum tutti_status status = set_up(cuda, err);
-    if (status == TUTTI_OK) {
+    if (status == TUTTI_OK)
         *out = &cuda->executor;
-    } else {
+    else
         tear_down(cuda);
-        free(cuda);
-    }
     tutti_gpu_leave(driver, visit);
     return status;
 }

@@ -142,6 +142,6 @@ enum tutti_status tutti_launch_copy(struct tutti_cuda *cuda, const struct tutti_
     struct tutti_launch launch = {TUTTI_KERNEL_COPY, TUTTI_MIN(pieces, cuda->geometry.lanes), 0,
                                   &arguments};
     TUTTI_TRY(tutti_order_begin(&cuda->order, stream, err));
-    TUTTI_TRY(tutti_module_launch(&cuda->module, &launch, stream, err));
+    TUTTI_TRY(tutti_module_launch(cuda->module, &launch, stream, err));
     return tutti_order_end(&cuda->order, stream, err);
 }

@@ -95,7 +95,7 @@ static enum tutti_status queue_kernels(const struct party *party, const struct t
                                        const struct tutti_deposit *deposit, void *stream,
                                        struct tutti_error *err)
 {
-    const struct tutti_module *module = &party->cuda->module;
+    const struct tutti_module *module = party->cuda->module;
     bool taken = take_turn(party);
     enum tutti_status status = !deposit
                                    ? TUTTI_OK

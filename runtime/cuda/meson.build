@@ -12,6 +12,7 @@ runtime_sources += files(
   'peers.c',
   'proxy.c',
   'shared.c',
+  'tenants.c',
   'watchdog.c',
 )
 

@@ -1,6 +1,7 @@
 #include "runtime/cuda/module.h"
 
 #include <limits.h>
+#include <pthread.h>
 
 #include "ir/support/array.h"
 
@@ -23,6 +24,9 @@ static const struct {
     [TUTTI_KERNEL_COPY] = {.name = "tutti_copy_runs"},
     [TUTTI_KERNEL_DEPOSIT] = {.name = "tutti_deposit"},
 };
+
+static LIST_HEAD(, tutti_module) modules;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static enum tutti_status load_kernels(const struct tutti_gpu *gpu, struct tutti_module *module,
                                       struct tutti_error *err)
@@ -50,10 +54,10 @@ static enum tutti_status load_kernels(const struct tutti_gpu *gpu, struct tutti_
     return TUTTI_OK;
 }
 
-enum tutti_status tutti_module_load(const struct tutti_gpu *gpu, struct tutti_module *module,
-                                    struct tutti_error *err)
+static enum tutti_status load(const struct tutti_gpu *gpu, struct tutti_module *module,
+                              struct tutti_error *err)
 {
-    *module = (struct tutti_module){.driver = gpu->driver};
+    *module = (struct tutti_module){.driver = gpu->driver, .context = gpu->context};
     if (TUTTI_CU(gpu->driver, err, cuModuleLoadData, &module->handle, tutti_kernel_image) ==
         TUTTI_OK)
         return load_kernels(gpu, module, err);
@@ -66,11 +70,54 @@ enum tutti_status tutti_module_load(const struct tutti_gpu *gpu, struct tutti_mo
     return TUTTI_ERR_UNSUPPORTED;
 }
 
-void tutti_module_unload(struct tutti_module *module)
+static void unload(struct tutti_module *module)
 {
     if (module->handle)
         module->driver->cuModuleUnload(module->handle);
-    module->handle = NULL;
+    free(module);
+}
+
+static enum tutti_status find_locked(const struct tutti_gpu *gpu, struct tutti_module **out,
+                                     struct tutti_error *err)
+{
+    LIST_FOREACH (*out, &modules, link)
+        if ((*out)->context == gpu->context)
+            return TUTTI_OK;
+    struct tutti_module *module = malloc(sizeof *module);
+    if (!module)
+        return tutti_fail_memory(err, "for the kernels");
+    enum tutti_status status = load(gpu, module, err);
+    if (status != TUTTI_OK) {
+        unload(module);
+        return status;
+    }
+    LIST_INSERT_HEAD(&modules, module, link);
+    *out = module;
+    return TUTTI_OK;
+}
+
+enum tutti_status tutti_module_retain(const struct tutti_gpu *gpu, struct tutti_module **out,
+                                      struct tutti_error *err)
+{
+    pthread_mutex_lock(&lock);
+    enum tutti_status status = find_locked(gpu, out, err);
+    if (status == TUTTI_OK)
+        (*out)->users++;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+void tutti_module_release(struct tutti_module *module)
+{
+    if (!module)
+        return;
+    pthread_mutex_lock(&lock);
+    bool last = --module->users == 0;
+    if (last)
+        LIST_REMOVE(module, link);
+    pthread_mutex_unlock(&lock);
+    if (last)
+        unload(module);
 }
 
 enum tutti_kernel tutti_kernel_for(const struct tutti_signature *signature, bool flagged)

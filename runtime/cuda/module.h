@@ -2,6 +2,8 @@
 #ifndef TUTTI_RUNTIME_CUDA_MODULE_H
 #define TUTTI_RUNTIME_CUDA_MODULE_H
 
+#include <sys/queue.h>
+
 #include "runtime/call.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/kernel/layout.h"
@@ -15,18 +17,21 @@ enum tutti_kernel {
 };
 
 struct tutti_module {
+    LIST_ENTRY(tutti_module) link;
+    int users;
     const struct tutti_driver *driver;
-    void *handle;
+    void *context, *handle;
     void *kernels[TUTTI_KERNEL_COUNT];
     int threads;         /* in a block */
     int resident_blocks; /* that the GPU can run at once, of any of the kernels */
 };
 
-/* Loads every kernel now: loading one later could wait for a peer's, which waits for this rank.
- * Unload even after a failure. */
-enum tutti_status tutti_module_load(const struct tutti_gpu *gpu, struct tutti_module *module,
-                                    struct tutti_error *err);
-void tutti_module_unload(struct tutti_module *module);
+/* Loading and unloading wait for the kernels that run, and those may be waiting for this rank. So
+ * the first user in a context loads them all, and the others share them. */
+enum tutti_status tutti_module_retain(const struct tutti_gpu *gpu, struct tutti_module **out,
+                                      struct tutti_error *err);
+/* Accepts NULL. */
+void tutti_module_release(struct tutti_module *module);
 
 /* The fastest interpreter that can run this call. */
 enum tutti_kernel tutti_kernel_for(const struct tutti_signature *signature, bool flagged);

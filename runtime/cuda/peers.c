@@ -57,7 +57,7 @@ static enum tutti_status agree_on_geometry(struct meeting *meeting, struct tutti
     struct tutti_cuda *cuda = meeting->cuda;
     struct card *mine = &meeting->cards[cuda->setup.endpoint];
     const struct tutti_cuda *parent = (const struct tutti_cuda *)cuda->setup.parent;
-    mine->resident_blocks = cuda->module.resident_blocks;
+    mine->resident_blocks = cuda->module->resident_blocks;
     mine->parent_lanes = parent ? parent->geometry.lanes : 0;
     mine->p2p_disabled = cuda->setup.settings->p2p_disable;
     TUTTI_TRY(TUTTI_CU(cuda->gpu.driver, err, cuDeviceGetUuid_v2, mine->uuid, cuda->gpu.device));
@@ -149,7 +149,7 @@ static enum tutti_status probe(const struct meeting *meeting, struct tutti_error
     uint64_t place = cuda->geometry.mailbox + meeting->seats[self] * sizeof word;
     for (int peer = 0; peer < cuda->setup.endpoints; peer++)
         if (cuda->peers[peer].memory)
-            TUTTI_TRY(tutti_module_deposit(&cuda->module, cuda->peers[peer].memory + place, &word,
+            TUTTI_TRY(tutti_module_deposit(cuda->module, cuda->peers[peer].memory + place, &word,
                                            sizeof word, gpu->stream, err));
     TUTTI_TRY(tutti_gpu_synchronize(gpu, err));
     TUTTI_TRY(tutti_control_barrier(cuda->setup.control, err));
@@ -279,10 +279,10 @@ void tutti_peers_leave(struct tutti_cuda *cuda)
         if (!peer->imported)
             continue;
         cuda->gpu.driver->cuIpcCloseMemHandle(peer->memory);
-        if (!tutti_control_has_left(cuda->setup.control, endpoint))
+        if (!cuda->retired && !tutti_control_has_left(cuda->setup.control, endpoint))
             tutti_control_send(cuda->setup.control, endpoint, TAG_UNMAPPED, "", 0, NULL);
     }
-    if (cuda->peers)
+    if (cuda->peers && !cuda->retired)
         await_importers(cuda);
     tutti_shared_release(cuda->own);
     free(cuda->peers);

@@ -23,7 +23,7 @@ struct tutti_cuda {
     struct tutti_executor executor;
     struct tutti_executor_setup setup;
     struct tutti_gpu gpu;
-    struct tutti_module module;
+    struct tutti_module *module;
     struct tutti_network *network;
     struct tutti_geometry geometry;
     struct tutti_world world;
@@ -51,6 +51,10 @@ struct tutti_cuda {
 
     struct tutti_watchdog *watchdog;
     struct tutti_proxy *proxy; /* from the first link that needs one */
+
+    LIST_ENTRY(tutti_cuda) tenant;
+    bool is_tenant, hurries;
+    bool retired; /* and so without its control plane and settings */
 };
 
 /* In this endpoint's device memory. */

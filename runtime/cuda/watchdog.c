@@ -116,6 +116,8 @@ enum tutti_status tutti_watchdog_create(struct tutti_cuda *cuda, struct tutti_er
 
 void tutti_watchdog_stop(struct tutti_watchdog *watchdog)
 {
+    if (!watchdog)
+        return;
     tutti_control_mirror_failure(watchdog->control, NULL);
     if (!watchdog->running)
         return;
@@ -128,7 +130,6 @@ void tutti_watchdog_destroy(struct tutti_watchdog *watchdog)
 {
     if (!watchdog)
         return;
-    tutti_watchdog_stop(watchdog);
     tutti_shared_release(watchdog->pin);
     if (watchdog->board)
         munmap(watchdog->board, sysconf(_SC_PAGESIZE));

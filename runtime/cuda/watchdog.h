@@ -12,9 +12,10 @@ struct tutti_watchdog;
 enum tutti_status tutti_watchdog_create(struct tutti_cuda *cuda, struct tutti_error *err);
 /* Latches what a kernel has reported, without waiting for the thread to see it. */
 void tutti_watchdog_check(struct tutti_watchdog *watchdog);
-/* Ends the thread and leaves the board, which kernels that have yet to run will read. */
+/* Ends the thread and leaves the board, which kernels that have yet to run will read. Accepts NULL.
+ */
 void tutti_watchdog_stop(struct tutti_watchdog *watchdog);
-/* Once no kernel can run. Accepts NULL. */
+/* Once it has stopped and no kernel can run. Accepts NULL. */
 void tutti_watchdog_destroy(struct tutti_watchdog *watchdog);
 
 #endif

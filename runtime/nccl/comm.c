@@ -53,6 +53,8 @@ ncclResult_t tutti_nccl_free(ncclComm_t comm, bool aborting)
     ncclResult_t result = ncclSuccess;
     if (aborting && has_work(comm))
         tutti_comm_abort(comm->comm);
+    if (aborting && comm->comm && !comm->on_host)
+        tutti_cuda_hurry(comm->comm->executor);
     /* Before ours, whose kernels may be queued behind the real library's. */
     if (real)
         result = tutti_real_nccl_result(

@@ -165,7 +165,8 @@ static void join_member(struct member *member)
     int status = 0;
     if (!member->process)
         pthread_join(member->thread, NULL);
-    else if (waitpid(member->process, &status, 0) < 0 || status != 0)
+    else if (waitpid(member->process, &status, 0) < 0 ||
+             status != (member->rank.dies ? SIGKILL : 0))
         rank_fail(&member->rank, "its process ended with status %#x", status);
 }
 

@@ -53,6 +53,7 @@ struct rank {
     struct tutti_comm *comm;
     void *stream;
     int device_index;
+    bool dies;       /* by SIGKILL, on purpose */
     unsigned trials; /* so far; the data of each depends on it */
     char log[4096];  /* the library's lines, each ending in a newline */
     char failure[2048];

@@ -1,4 +1,7 @@
 /* A kernel that waits in vain must end, and the cause must reach every rank. */
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/runtime/cuda/tests.h"
@@ -96,4 +99,87 @@ static bool leave_early(struct rank *rank)
 void test_a_departed_rank_is_named(void **state)
 {
     job_run(&(struct job){*state, RANKS, .body = leave_early});
+}
+
+/* In memory that the processes share. */
+struct killing {
+    pthread_barrier_t ready;
+    enum { WHILE_CONNECTING, WHILE_KERNELS_WAIT, WHILE_DESTROYING } when;
+};
+
+static bool lose_a_process(struct rank *rank)
+{
+    struct killing *killing = rank->job->argument;
+    void *data = NULL;
+    bool warm = killing->when == WHILE_CONNECTING || warm_up(rank, &data);
+    pthread_barrier_wait(&killing->ready);
+    REQUIRE(rank, warm);
+    if (rank->number == 1) {
+        usleep(50000);
+        rank->dies = true;
+        raise(SIGKILL);
+    }
+    if (killing->when != WHILE_DESTROYING)
+        return fails_with(rank, data ? data : rank_allocate(rank, COUNT * sizeof(int32_t)),
+                          TUTTI_SUM, TUTTI_ERROR_PEER, "rank 1");
+    rank_release(rank, data);
+    return true;
+}
+
+void test_a_killed_rank_is_named(void **state)
+{
+    const struct {
+        int when;
+        const char *setting;
+    } cases[] = {
+        {WHILE_CONNECTING, NULL},
+        {WHILE_KERNELS_WAIT, "TUTTI_PROTOCOL=flag"},
+        {WHILE_KERNELS_WAIT, "TUTTI_PROTOCOL=staged"},
+        {WHILE_KERNELS_WAIT, "TUTTI_P2P_DISABLE=1"},
+        {WHILE_KERNELS_WAIT, "TUTTI_TRANSPORT=tcp"},
+        {WHILE_DESTROYING, NULL},
+    };
+    struct platform platform = *(const struct platform *)*state;
+    struct killing *killing =
+        mmap(NULL, sizeof *killing, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_barrierattr_t shared;
+    assert_true(killing != MAP_FAILED);
+    platform.processes = true;
+    pthread_barrierattr_init(&shared);
+    pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+    for (size_t i = 0; i < TUTTI_LENGTH(cases); i++) {
+        pthread_barrier_init(&killing->ready, &shared, RANKS);
+        killing->when = cases[i].when;
+        job_run(&(struct job){&platform, RANKS, 0, SETTINGS(cases[i].setting), lose_a_process,
+                              .argument = killing});
+    }
+    munmap(killing, sizeof *killing);
+}
+
+/* Rank 0's receive spins until rank 1 and it have each made, aborted and destroyed another
+ * communicator. Neither may wait for that kernel, which would end only with an error. */
+static bool come_and_go(struct rank *rank)
+{
+    struct tutti_comm *other = NULL;
+    void *data = rank_allocate(rank, 1);
+    for (int round = 0; round < 2; round++) {
+        if (rank->number == 0)
+            REQUIRE_SUCCESS(rank, tutti_receive(rank->comm, data, 1, TUTTI_UINT8, 1, rank->stream));
+        if (round == 1) {
+            REQUIRE_SUCCESS(rank, tutti_comm_split(rank->comm, rank->number, 0, &other));
+            tutti_comm_abort(other);
+            tutti_comm_destroy(other);
+        }
+        if (rank->number == 1)
+            REQUIRE_SUCCESS(rank, tutti_send(rank->comm, data, 1, TUTTI_UINT8, 0, rank->stream));
+        REQUIRE(rank, rank_synchronize(rank));
+    }
+    rank_release(rank, data);
+    return true;
+}
+
+void test_communicators_come_and_go_beside_a_waiting_kernel(void **state)
+{
+    job_run(&(struct job){*state, 2, 0, SETTINGS("TUTTI_TIMEOUT=20", "TUTTI_CUDA_LOCKSTEP=0"),
+                          .body = come_and_go});
 }

@@ -23,6 +23,8 @@ int main(int argc, char **argv)
     struct platform platform = {"threads", &gpu_device, .brief = kind == GPU_EMULATED};
 #define TEST(function) cmocka_unit_test_prestate(function, &platform)
     const struct CMUnitTest tests[] = {
+        /* It forks, which a process that has started CUDA cannot. */
+        TEST(test_a_killed_rank_is_named),
         TEST(test_graphs_replay_with_new_data),
         TEST(test_launches_keep_their_order_across_streams),
         TEST(test_calls_back_to_back),
@@ -40,6 +42,7 @@ int main(int argc, char **argv)
         TEST(test_abort_ends_a_waiting_kernel),
         TEST(test_an_absent_rank_is_named),
         TEST(test_a_departed_rank_is_named),
+        TEST(test_communicators_come_and_go_beside_a_waiting_kernel),
         TEST(test_any_bits_reduce_as_on_the_host),
     };
     const struct CMUnitTest huge[] = {TEST(test_beyond_four_gibibytes)};

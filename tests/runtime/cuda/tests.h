@@ -31,6 +31,8 @@ void test_disagreements_are_named(void **state);
 void test_abort_ends_a_waiting_kernel(void **state);
 void test_an_absent_rank_is_named(void **state);
 void test_a_departed_rank_is_named(void **state);
+void test_a_killed_rank_is_named(void **state);
+void test_communicators_come_and_go_beside_a_waiting_kernel(void **state);
 
 /* values.c */
 void test_any_bits_reduce_as_on_the_host(void **state);

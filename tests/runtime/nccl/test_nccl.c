@@ -237,6 +237,25 @@ static void test_abort_when_idle_fails_only_those_who_wait(void **state)
     assert_nccl_result(allreduce(members, COUNT, ncclSum), ncclRemoteError, "rank 1");
 }
 
+/* As PyTorch gives up: one communicator after another, the stuck one last. */
+static void test_abort_waits_for_no_other_communicators_kernel(void **state)
+{
+    ncclComm_t idle[RANKS];
+    ncclResult_t seen;
+    (void)state;
+    if (!members->gpu.driver)
+        skip();
+    assert_group(ncclCommSplit(m->comm, 0, rank, &idle[rank], NULL));
+    assert_group(allreduce(m, COUNT, ncclSum));
+    assert_nccl(allreduce(members, COUNT, ncclSum));
+    EACH_RANK (rank)
+        assert_nccl(ncclCommAbort(idle[rank]));
+    assert_nccl(ncclCommGetAsyncError(members->comm, &seen));
+    assert_nccl(seen);
+    assert_nccl(ncclCommAbort(members->comm));
+    members->comm = NULL;
+}
+
 /* The other library was loaded before, so its own calls are bound to ours, as under LD_PRELOAD. */
 static void test_hand_over(void **state)
 {
@@ -292,6 +311,7 @@ int main(int argc, char **argv)
         CONNECTED(test_registration_and_finalizing),
         CONNECTED(test_abort_ends_another_threads_call),
         CONNECTED(test_abort_when_idle_fails_only_those_who_wait),
+        CONNECTED(test_abort_waits_for_no_other_communicators_kernel),
         cmocka_unit_test_setup(test_hand_over, set_up_buffers),
     };
     if (argc != 2)

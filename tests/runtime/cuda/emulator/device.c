@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/runtime/cuda/emulator/emulator.h"
 
@@ -26,8 +27,11 @@ unsigned multiprocessor_count(void)
     return setting("EMULATED_MULTIPROCESSORS", 32);
 }
 
+static pid_t starter;
+
 static void start(void)
 {
+    starter = getpid();
     for (int i = 0; i < GPUS; i++) {
         for (int queue = 0; queue < MAX_QUEUES; queue++)
             STAILQ_INIT(&gpus[i].queues[queue]);
@@ -46,6 +50,11 @@ int cuInit(unsigned flags)
     return flags ? INVALID_VALUE : 0;
 }
 
+int check_context(void)
+{
+    return !current_gpu ? INVALID_CONTEXT : current_gpu->retains ? 0 : CONTEXT_IS_DESTROYED;
+}
+
 int cuGetErrorString(int result, const char **text)
 {
     *text = result ? "the emulated GPU refused" : "no error";
@@ -55,7 +64,7 @@ int cuGetErrorString(int result, const char **text)
 int cuDeviceGetCount(int *count)
 {
     *count = setting("EMULATED_GPUS", 1);
-    return *count <= GPUS ? 0 : INVALID_VALUE;
+    return starter != getpid() ? NOT_INITIALIZED : *count <= GPUS ? 0 : INVALID_VALUE;
 }
 
 int cuDeviceGet(int *device, int index)
@@ -100,12 +109,15 @@ int cuDeviceCanAccessPeer(int *can, int device, int peer)
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     *context = &gpus[device];
+    gpus[device].retains++;
     return 0;
 }
 
 int cuDevicePrimaryCtxRelease_v2(int device)
 {
-    return cuDeviceGet(&device, device);
+    if (gpus[device].retains-- == 0)
+        abort();
+    return 0;
 }
 
 int cuCtxGetCurrent(void **context)
@@ -133,26 +145,40 @@ int cuCtxEnablePeerAccess(void *peer, unsigned flags)
     return flags || peer == current_gpu ? INVALID_VALUE : 0;
 }
 
+/* A module is an array of these, one for each kernel. */
+struct function {
+    const struct kernel *kernel;
+    struct gpu *gpu;
+};
+
 int cuModuleLoadData(void **module, const void *image)
 {
-    CHECK(check_unsafe_call());
+    size_t count = 0;
+    CHECK(image ? check_unsafe_call() : INVALID_VALUE);
     synchronize_gpu(current_gpu);
-    *module = (void *)image;
-    return 0;
+    while (emulated_kernels[count].name)
+        count++;
+    struct function *functions = *module = calloc(count + 1, sizeof *functions);
+    for (size_t i = 0; functions && i < count; i++)
+        functions[i] = (struct function){&emulated_kernels[i], current_gpu};
+    return functions ? 0 : OUT_OF_MEMORY;
 }
 
 int cuModuleUnload(void *module)
 {
-    return cuModuleLoadData(&module, module);
+    CHECK(check_unsafe_call());
+    synchronize_gpu(current_gpu);
+    free(module);
+    return 0;
 }
 
-int cuModuleGetFunction(void **function, void *module, const char *name)
+int cuModuleGetFunction(void **handle, void *module, const char *name)
 {
-    const struct kernel *kernel = emulated_kernels;
-    while (kernel->name && strcmp(kernel->name, name) != 0)
-        kernel++;
-    *function = (void *)kernel;
-    return module && kernel->name ? 0 : NOT_FOUND;
+    struct function *function = module;
+    while (function->kernel && strcmp(function->kernel->name, name) != 0)
+        function++;
+    *handle = function;
+    return function->kernel ? 0 : NOT_FOUND;
 }
 
 int cuFuncGetAttribute(int *value, int attribute, void *function)
@@ -180,11 +206,13 @@ int cuLaunchKernel(void *function, unsigned blocks_x, unsigned blocks_y, unsigne
                    unsigned threads_x, unsigned threads_y, unsigned threads_z,
                    unsigned shared_bytes, void *stream, void **arguments, void **extra)
 {
-    const struct kernel *kernel = function;
+    const struct function *loaded = function;
+    const struct kernel *kernel = loaded->kernel;
+    CHECK(check_context());
     if (!blocks_x || blocks_y * blocks_z * threads_y * threads_z != 1 ||
         threads_x != BLOCK_THREADS || shared_bytes > TUTTI_SHARED_BYTES || extra)
         return INVALID_VALUE;
-    if (!current_gpu || stream_of(stream)->gpu != current_gpu)
+    if (loaded->gpu != current_gpu || stream_of(stream)->gpu != current_gpu)
         return INVALID_HANDLE;
     if (is_lost(kernel, arguments[0]))
         return 0;

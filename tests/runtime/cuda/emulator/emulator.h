@@ -2,7 +2,8 @@
  *
  * It models what can deadlock ranks that share a GPU: a limited number of multiprocessors, streams
  * that share hardware queues, and calls that wait for the whole device. It also refuses what CUDA
- * refuses during a capture or without a context. It shows nothing about a GPU's memory ordering.
+ * refuses: during a capture, without a context, with another context's handle, and after a fork. It
+ * shows nothing about a GPU's memory ordering.
  *
  *   EMULATED_GPUS              1 by default, and at most 8
  *   EMULATED_MULTIPROCESSORS   of each GPU; 32 by default
@@ -25,11 +26,13 @@ TUTTI_DRIVER_CALLS(DECLARE)
 enum {
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
+    NOT_INITIALIZED = 3,
     NO_DEVICE = 100,
     INVALID_DEVICE = 101,
     INVALID_CONTEXT = 201,
     INVALID_HANDLE = 400,
     NOT_FOUND = 500,
+    CONTEXT_IS_DESTROYED = 709,
     ALREADY_REGISTERED = 712,
     NOT_SUPPORTED = 801,
     CAPTURE_UNSUPPORTED = 900,
@@ -64,6 +67,7 @@ struct position {
 };
 
 struct event {
+    struct gpu *gpu;
     struct position position;
     struct graph *capture; /* in which it was last recorded, or NULL */
 };
@@ -101,6 +105,7 @@ struct gpu {
     struct stream legacy;
     unsigned next_queue, busy_multiprocessors;
     uint64_t pending;
+    atomic_int retains;
 };
 
 extern struct gpu gpus[GPUS];
@@ -113,7 +118,9 @@ bool peer_access_is(const char *kind);
 unsigned multiprocessor_count(void);
 /* Whose allocation holds the address; NULL for host memory. */
 struct gpu *owner_of(uint64_t address);
-/* Refuses a call that may block or allocate, where a capture forbids it. */
+/* Refuses a call on a thread whose context is absent, or has lost its last user. */
+int check_context(void);
+/* Also refuses a call that may block or allocate, where a capture forbids it. */
 int check_unsafe_call(void);
 void synchronize_gpu(struct gpu *gpu);
 

@@ -20,8 +20,7 @@ static _Thread_local int capture_mode, strict_captures;
 
 int check_unsafe_call(void)
 {
-    if (!current_gpu)
-        return INVALID_CONTEXT;
+    CHECK(check_context());
     return strict_captures && capture_mode != TUTTI_CU_STREAM_CAPTURE_MODE_RELAXED
                ? CAPTURE_UNSUPPORTED
                : 0;
@@ -105,6 +104,8 @@ static struct command *event_command(int kind, void *event)
 
 int cuEventRecord(void *event, void *stream)
 {
+    if (((struct event *)event)->gpu != stream_of(stream)->gpu)
+        return INVALID_HANDLE;
     if (!stream_of(stream)->capture)
         return submit(stream, event_command(RECORD, event));
     ((struct event *)event)->capture = stream_of(stream)->capture;

@@ -10,6 +10,7 @@
 #include "tests/runtime/cuda/emulator/emulator.h"
 
 #define SHAREABLE_MULTIPLE ((size_t)2 << 20)
+#define SOILED_BYTES ((size_t)32 << 10)
 
 struct region {
     LIST_ENTRY(region) link;
@@ -73,10 +74,9 @@ static int map(struct region region, uint64_t *address)
     return add(region);
 }
 
-int cuMemAlloc_v2(uint64_t *address, size_t bytes)
+static int allocate(uint64_t *address, size_t bytes)
 {
     struct region region = {.bytes = bytes, .gpu = current_gpu};
-    CHECK(bytes ? check_unsafe_call() : INVALID_VALUE);
     if (bytes % SHAREABLE_MULTIPLE == 0) {
         region.kind = SHAREABLE;
         region.file = memfd_create("emulated-gpu", MFD_CLOEXEC);
@@ -86,6 +86,15 @@ int cuMemAlloc_v2(uint64_t *address, size_t bytes)
         return OUT_OF_MEMORY;
     *address = (uint64_t)region.memory;
     return add(region);
+}
+
+/* A GPU's memory does not start as zeros. To soil all of it would take too long. */
+int cuMemAlloc_v2(uint64_t *address, size_t bytes)
+{
+    CHECK(bytes ? check_unsafe_call() : INVALID_VALUE);
+    CHECK(allocate(address, bytes));
+    memset((void *)*address, 0xa5, bytes < SOILED_BYTES ? bytes : SOILED_BYTES);
+    return 0;
 }
 
 int cuMemFree_v2(uint64_t address)

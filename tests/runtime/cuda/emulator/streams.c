@@ -103,8 +103,10 @@ void enqueue(struct stream *stream, struct command *command)
     command->own = (struct position){stream, stream->issued++};
     if (command->kind == WAIT)
         command->after = command->event->position;
-    if (command->kind == RECORD)
-        *command->event = (struct event){.position = {stream, stream->issued}};
+    if (command->kind == RECORD) {
+        command->event->position = (struct position){stream, stream->issued};
+        command->event->capture = NULL;
+    }
     stream->gpu->pending++;
     STAILQ_INSERT_TAIL(&stream->gpu->queues[stream->queue], command, link);
     advance_all();
@@ -147,8 +149,7 @@ void synchronize_gpu(struct gpu *gpu)
 int cuStreamCreate(void **handle, unsigned flags)
 {
     static unsigned long long next_id = GPUS;
-    if (!current_gpu || flags != TUTTI_CU_STREAM_NON_BLOCKING)
-        return current_gpu ? NOT_SUPPORTED : INVALID_CONTEXT;
+    CHECK(flags == TUTTI_CU_STREAM_NON_BLOCKING ? check_context() : NOT_SUPPORTED);
     struct stream *stream = *handle = allocate_for_ever(sizeof *stream);
     pthread_mutex_lock(&emulator_lock);
     stream->gpu = current_gpu;
@@ -180,9 +181,11 @@ int cuStreamSynchronize(void *handle)
     return stream->capture ? CAPTURE_UNSUPPORTED : 0;
 }
 
-int cuEventCreate(void **event, unsigned flags)
+int cuEventCreate(void **handle, unsigned flags)
 {
-    *event = allocate_for_ever(sizeof(struct event));
+    CHECK(check_context());
+    struct event *event = *handle = allocate_for_ever(sizeof *event);
+    event->gpu = current_gpu;
     return flags & ~TUTTI_CU_EVENT_DISABLE_TIMING ? NOT_SUPPORTED : 0;
 }
 
