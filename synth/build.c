@@ -9,6 +9,7 @@
 #include "synth/building/shelf.h"
 #include "synth/commands.h"
 #include "synth/session.h"
+#include "synth/verdict.h"
 
 /* Searches whose results wait in memory to be saved in a fixed order. */
 enum { BATCH = 64 };
@@ -177,20 +178,22 @@ static enum tutti_status prepare(struct build *build, struct tutti_error *err)
     return tutti_shelf_open(&build->shelf, err);
 }
 
-static void sum_up(const struct build *build)
+static enum tutti_status sum_up(const struct build *build, struct tutti_error *err)
 {
     const char *stop = tutti_session_stop_reason(&build->session->budget);
+    const char *reason = stop ? stop : "the engine gave up";
+    if (build->shelf.file_count == 0)
+        return tutti_verdict_report(build->session->call, TUTTI_GAVE_UP, NULL, reason, NULL, err);
     tutti_progress_clear();
-    if (!build->session->call->json && build->shelf.file_count > 0)
+    if (!build->session->call->json)
         printf("wrote %d algorithms and their index; use them with TUTTI_ALGORITHMS=%s\n",
                build->shelf.file_count, build->shelf.folder);
     if (build->missing > 0)
         tutti_cli_warn("%s; %d searches found nothing, and the runtime will use classics for those",
-                       stop ? stop : "the engine gave up", build->missing);
+                       reason, build->missing);
     else if (stop)
         tutti_cli_warn("%s; the algorithms found so far are kept", stop);
-    if (build->shelf.file_count == 0)
-        build->session->call->exit = TUTTI_EXIT_GAVE_UP;
+    return TUTTI_OK;
 }
 
 static enum tutti_status fill_folder(struct tutti_session *session, struct tutti_error *err)
@@ -211,7 +214,7 @@ static enum tutti_status fill_folder(struct tutti_session *session, struct tutti
         status = build_all(&build, err);
     status = tutti_shelf_close(&build.shelf, status, err);
     if (status == TUTTI_OK)
-        sum_up(&build);
+        status = sum_up(&build, err);
     tutti_subgroups_clear(&build.groups);
     return status;
 }

@@ -24,6 +24,7 @@ _Static_assert(TUTTI_SUM == 0 && TUTTI_PROD == 1 && TUTTI_MAX == 2 && TUTTI_MIN 
                    TUTTI_AVG == 4,
                "operators");
 _Static_assert(TUTTI_DEVICE_HOST == 0 && TUTTI_DEVICE_CUDA == 1, "devices");
+_Static_assert(TUTTI_LOG_WARN == 0 && TUTTI_LOG_INFO == 1, "levels");
 _Static_assert(sizeof(struct tutti_unique_id) == 128, "the unique id");
 _Static_assert(offsetof(struct tutti_call_info, algorithm) == 0 &&
                    offsetof(struct tutti_call_info, protocol) == sizeof(char *) &&
@@ -44,6 +45,49 @@ _Static_assert(KEPT(struct_size) && KEPT(rank) && KEPT(ranks) && KEPT(agents) &&
                    KEPT(device_index) && KEPT(unique_id) && KEPT(allgather) && KEPT(idle) &&
                    KEPT(log) && KEPT(context) && KEPT(settings),
                "the config");
+
+/* A call would convert its arguments in silence, but a declaration that differs is an error. */
+/* NOLINTBEGIN(readability-redundant-declaration) */
+const char *tutti_version(void);
+const char *tutti_result_name(enum tutti_result);
+const char *tutti_last_error(void);
+enum tutti_result tutti_unique_id_create(struct tutti_unique_id *);
+enum tutti_result tutti_comm_create(const struct tutti_config *, struct tutti_comm **);
+enum tutti_result tutti_comm_split(struct tutti_comm *, int, int, struct tutti_comm **);
+void tutti_comm_destroy(struct tutti_comm *);
+void tutti_comm_abort(struct tutti_comm *);
+enum tutti_result tutti_comm_check(struct tutti_comm *);
+int tutti_comm_rank(const struct tutti_comm *);
+int tutti_comm_size(const struct tutti_comm *);
+enum tutti_result tutti_comm_serve(struct tutti_comm *);
+enum tutti_result tutti_comm_load(struct tutti_comm *, const char *);
+enum tutti_result tutti_comm_use(struct tutti_comm *, const char *);
+const struct tutti_call_info *tutti_comm_last_call(const struct tutti_comm *);
+enum tutti_result tutti_broadcast(struct tutti_comm *, const void *, void *, size_t,
+                                  enum tutti_type, int, void *);
+enum tutti_result tutti_reduce(struct tutti_comm *, const void *, void *, size_t, enum tutti_type,
+                               enum tutti_op, int, void *);
+enum tutti_result tutti_allreduce(struct tutti_comm *, const void *, void *, size_t,
+                                  enum tutti_type, enum tutti_op, void *);
+enum tutti_result tutti_allgather(struct tutti_comm *, const void *, void *, size_t,
+                                  enum tutti_type, void *);
+enum tutti_result tutti_gather(struct tutti_comm *, const void *, void *, size_t, enum tutti_type,
+                               int, void *);
+enum tutti_result tutti_scatter(struct tutti_comm *, const void *, void *, size_t, enum tutti_type,
+                                int, void *);
+enum tutti_result tutti_reducescatter(struct tutti_comm *, const void *, void *, size_t,
+                                      enum tutti_type, enum tutti_op, void *);
+enum tutti_result tutti_alltoall(struct tutti_comm *, const void *, void *, size_t, enum tutti_type,
+                                 void *);
+enum tutti_result tutti_op_create_premul_sum(struct tutti_comm *, const void *, enum tutti_type,
+                                             int, enum tutti_op *);
+enum tutti_result tutti_op_destroy(struct tutti_comm *, enum tutti_op);
+enum tutti_result tutti_send(struct tutti_comm *, const void *, size_t, enum tutti_type, int,
+                             void *);
+enum tutti_result tutti_receive(struct tutti_comm *, void *, size_t, enum tutti_type, int, void *);
+enum tutti_result tutti_group_start(void);
+enum tutti_result tutti_group_end(void);
+/* NOLINTEND(readability-redundant-declaration) */
 
 enum { RANKS = 3, ROOT = 1, TUNED_COUNT = 12 };
 
@@ -148,6 +192,33 @@ static int gather_own(void *context, const void *mine, void *all, size_t bytes)
     return 0;
 }
 
+static void idle(void *context)
+{
+    (void)context;
+}
+
+static void count_line(void *context, enum tutti_log_level level, const char *line)
+{
+    *(int *)context += level == TUTTI_LOG_INFO && *line;
+}
+
+static void run_hooks(void)
+{
+    int lines = 0, one = 1;
+    struct tutti_config config = TUTTI_CONFIG_INIT;
+    struct tutti_comm *comm;
+    config.ranks = 1;
+    config.allgather = gather_own;
+    config.idle = idle;
+    config.log = count_line;
+    config.context = &lines;
+    config.settings = (const char *[]){"TUTTI_LOG=info", NULL};
+    CALL(tutti_comm_create(&config, &comm));
+    CALL(tutti_allreduce(comm, &one, &one, 1, TUTTI_INT32, TUTTI_SUM, NULL));
+    tutti_comm_destroy(comm);
+    REQUIRE(lines > 0);
+}
+
 /* A communicator of one rank, from a config that a later header has made `extra` words longer. */
 static enum tutti_result try_config(const char *setting, size_t extra, size_t new_field)
 {
@@ -178,6 +249,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < RANKS; i++)
         pthread_join(threads[i], NULL);
 
+    run_hooks();
     CALL(try_config(NULL, 1, 0));
     REQUIRE(try_config(NULL, 1, 1) == TUTTI_ERROR_UNSUPPORTED);
     REQUIRE(try_config("TUTTI_NO_SUCH_SETTING=", 0, 0) == TUTTI_ERROR_ARGUMENT);

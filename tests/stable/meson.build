@@ -13,3 +13,12 @@ test(
   suite: ['stable', 'slow'],
   timeout: 300,
 )
+test(
+  'stable-traffic',
+  python,
+  args: files('test_traffic.py'),
+  env: python_tests_env,
+  depends: commands,
+  suite: ['stable', 'slow'],
+  timeout: 300,
+)

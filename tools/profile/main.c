@@ -163,7 +163,6 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
 
 static const struct tutti_command command = {
     .name = "tutti-profile",
-    .operands = "",
     .summary = "measure links and contention, and find the best ring",
     .description =
         "Measures the latency and bandwidth of each pair of ranks, by every way to make the hop, "
