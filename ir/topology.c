@@ -452,6 +452,14 @@ enum tutti_status tutti_topology_reverse(const struct tutti_topology *topology,
     return status;
 }
 
+int tutti_topology_holder_count(const struct tutti_topology *topology)
+{
+    int holders = 0;
+    for (int node = 0; node < topology->node_count; node++)
+        holders += tutti_node_holds(&topology->nodes[node]);
+    return holders;
+}
+
 double tutti_link_latency_us(const struct tutti_link *link)
 {
     static const double defaults[] = {

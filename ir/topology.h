@@ -129,6 +129,8 @@ enum tutti_status tutti_topology_finish(struct tutti_topology *topology, struct 
 int tutti_topology_find_node(const struct tutti_topology *topology, const char *name);
 int tutti_topology_find_link(const struct tutti_topology *topology, int from, int to);
 
+int tutti_topology_holder_count(const struct tutti_topology *topology);
+
 /* Every link turned round. Nodes, links and limits keep their positions. */
 enum tutti_status tutti_topology_reverse(const struct tutti_topology *topology,
                                          struct tutti_topology **out, struct tutti_error *err);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ir/maxima.h"
 #include "ir/support/array.h"
 #include "topologies/words.h"
 
@@ -85,7 +86,7 @@ void *tutti_wiring_allocate(struct tutti_wiring *wiring, size_t count, size_t it
 int tutti_wiring_add_node(struct tutti_wiring *wiring, struct tutti_node like, const char *format,
                           ...)
 {
-    char name[TUTTI_WORD_BYTES];
+    char name[TUTTI_MAX_NAME_BYTES + 2]; /* so that one past the limit is refused, and not cut */
     FORMAT_INTO(name, format);
     int position = TUTTI_NONE;
     if (tutti_wiring_ok(wiring))

@@ -285,9 +285,7 @@ static enum tutti_status add_all_pairs(struct chooser *c, struct tutti_error *er
 enum tutti_status tutti_routes_create(const struct tutti_topology *topology,
                                       struct tutti_routes **out, struct tutti_error *err)
 {
-    int holders = 0;
-    for (int node = 0; node < topology->node_count; node++)
-        holders += tutti_node_holds(&topology->nodes[node]);
+    int holders = tutti_topology_holder_count(topology);
     if (holders > TUTTI_MAX_HOLDERS)
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "topology '%s' has more than the limit of %d nodes that hold chunks",

@@ -8,11 +8,9 @@ static enum tutti_status count_sends(const struct tutti_routes *routes, int orig
     int *queue = tutti_array_create(topology->node_count, sizeof *queue);
     if (!queue)
         return tutti_fail_memory(err, "measuring distances");
-    int holders = 0, count = 0;
-    for (int node = 0; node < topology->node_count; node++) {
+    int holders = tutti_topology_holder_count(topology), count = 0;
+    for (int node = 0; node < topology->node_count; node++)
         sends[node] = TUTTI_NONE;
-        holders += tutti_node_holds(&topology->nodes[node]);
-    }
     sends[origin] = 0;
     queue[count++] = origin;
     const int *start = is_inbound ? routes->in_start : routes->out_start;

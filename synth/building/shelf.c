@@ -6,6 +6,7 @@
 
 #include "ir/claims.h"
 #include "ir/json.h"
+#include "ir/support/array.h"
 #include "ir/support/file.h"
 #include "ir/support/progress.h"
 #include "ir/support/text.h"
@@ -31,11 +32,15 @@ static enum tutti_status path_of(const struct tutti_shelf *shelf, const char *fi
     return TUTTI_OK;
 }
 
-/* A name holds the user's text, of which only the harmless characters may reach a path. */
+/* A name holds the user's text, of which only the harmless characters may reach a path. A long one
+ * loses its middle, since its end is what tells one machine's algorithms apart. */
 static void name_file(const char *name, char file[NAME_MAX])
 {
-    size_t length = snprintf(file, NAME_MAX, "%.230s.json", name) - strlen(".json");
-    for (size_t i = 0; i < length; i++)
+    enum { HEAD_BYTES = 130, TAIL_BYTES = 100 };
+    size_t whole = strlen(name), head = TUTTI_MIN(whole, HEAD_BYTES);
+    size_t tail = TUTTI_MIN(whole - head, TAIL_BYTES);
+    snprintf(file, NAME_MAX, "%.*s%s.json", (int)head, name, name + whole - tail);
+    for (size_t i = 0; i < head + tail; i++)
         if (!isalnum((unsigned char)file[i]) && (i == 0 || file[i] != '-'))
             file[i] = '_';
 }

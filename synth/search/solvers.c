@@ -40,15 +40,32 @@ static int64_t rounds_at(struct tutti_fraction cost, int chunks)
     return tutti_fraction_ceil(tutti_fraction_of(cost.numerator * chunks, cost.denominator));
 }
 
-/* So many that with one chunk a block only the steps can stand in the way. */
+/* A limit over several links of a route counts each of its sends several times. */
+static int most_uses_of_a_resource(const struct tutti_routes *routes)
+{
+    int most = 1;
+    for (const struct tutti_route *route = routes->routes; route < routes->routes + routes->count;
+         route++)
+        for (int i = route->via_count + 1; i < route->resource_count; i++) {
+            int uses = 0;
+            for (int j = i; j < route->resource_count; j++)
+                uses += route->resources[j] == route->resources[i];
+            most = TUTTI_MAX(most, uses);
+        }
+    return most;
+}
+
+/* So many that with one chunk a block only the steps can stand in the way. In a step, a broadcast
+ * needs at most one send to each holder, and the others at most as many as there are pairs. */
 static int64_t ample_rounds(const struct tutti_search *search, int steps)
 {
-    const struct tutti_topology *topology = search->problem.routes->topology;
-    int64_t ranks = topology->rank_count, rounds = 1;
-    int64_t sends = search->problem.collective == TUTTI_BROADCAST ? ranks : ranks * ranks;
-    for (int resource = 0; resource < tutti_resource_count(topology); resource++)
-        rounds = TUTTI_MAX(rounds, tutti_resource_rounds(topology, resource, sends));
-    return rounds * steps;
+    const struct tutti_routes *routes = search->problem.routes;
+    int64_t holders = tutti_topology_holder_count(routes->topology), rounds = 1;
+    int64_t sends = search->problem.collective == TUTTI_BROADCAST ? holders : holders * holders;
+    int64_t load = sends * most_uses_of_a_resource(routes);
+    for (int resource = 0; resource < tutti_resource_count(routes->topology); resource++)
+        rounds = TUTTI_MAX(rounds, tutti_resource_rounds(routes->topology, resource, load));
+    return __builtin_mul_overflow(rounds, steps, &rounds) ? INT64_MAX : rounds;
 }
 
 /* Bisects the rounds between the bound and what the pool has in that many steps. */

@@ -81,6 +81,12 @@ class Build(CommandTest):
         self.assertEqual({p.name for p in self.folder.iterdir()}, {"odd.json", "out"})
         self.assertEqual(len(self.files()), 2)
 
+    def test_a_long_name_leaves_each_algorithm_its_own_file(self):
+        path = self.write("long.json", topology([("a", "b", 1)], name="x" * 300))
+        results = self.build(path, "--collectives", "allgather,broadcast")
+        self.assertEqual(len(self.files()), len(results) + 1)
+        self.assert_valid_and_indexed(self.folder / "out")
+
     def test_bad_requests_are_refused_before_anything_is_written(self):
         for words, phrase in [
             (["--groups", "hots"], "did you mean 'host"),

@@ -106,6 +106,14 @@ class Goals(CommandTest):
             self.assert_optimal(found, "3/2", steps=2)
             self.assertEqual(found["engine"], engine)
 
+    def test_a_limit_that_sends_cross_twice_hides_no_step(self):
+        links = [(rank, "s", 10) for rank in "abcd"]
+        both_ways = [pair for rank in "abcd" for pair in ([rank, "s"], ["s", rank])]
+        bus = topology(links, kinds={"s": "switch"}, limits=[{"links": both_ways, "gb_per_s": 10}])
+        path = self.write("bus.json", bus)
+        found = self.solve(path, "allreduce", "--goal", "latency", "--engine", "z3")
+        self.assertEqual((found["steps"], found["pipelined"]), (1, "24"))
+
     def test_one_rank_needs_no_steps(self):
         found = self.solve("dgx1", "allreduce", "--ranks", 2, "--goal", "bandwidth")
         self.assertEqual((found["steps"], found["pipelined"]), (0, "0"))
