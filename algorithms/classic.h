@@ -2,16 +2,18 @@
 #ifndef TUTTI_ALGORITHMS_CLASSIC_H
 #define TUTTI_ALGORITHMS_CLASSIC_H
 
-#include "ir/algorithm.h"
+#include "ir/problem.h"
 
 struct tutti_classic {
     const char *name;
     const char *summary;
     bool is_ring;
     bool aggregates; /* it reduces or multicasts in aggregators */
-    /* TUTTI_ERR_UNSUPPORTED says why it has no form for this collective or machine. */
-    enum tutti_status (*build)(const struct tutti_routes *routes, enum tutti_collective collective,
-                               int root, struct tutti_algorithm **out, struct tutti_error *err);
+    /* TUTTI_ERR_UNSUPPORTED says why it has no form for this collective or machine, and
+     * TUTTI_ERR_TIMEOUT that the budget, which may be NULL, was spent. */
+    enum tutti_status (*build)(const struct tutti_problem *problem,
+                               const struct tutti_budget *budget, struct tutti_algorithm **out,
+                               struct tutti_error *err);
 };
 
 /* "ring", "rings", "tree", "halving-doubling", "direct" and so on; ends with NULL. */

@@ -2,8 +2,8 @@
 #ifndef TUTTI_ENCODERS_BUILDER_H
 #define TUTTI_ENCODERS_BUILDER_H
 
-#include "encoders/problem.h"
 #include "ir/bounds.h"
+#include "ir/problem.h"
 
 struct tutti_request {
     struct tutti_problem problem;
@@ -20,8 +20,8 @@ struct tutti_request {
     int best_steps;
     struct tutti_fraction best_cost;
 
-    /* Takes over a finished algorithm, even on failure. The search verifies the ones it keeps.
-     * Call it from the thread that called `build`. */
+    /* Takes over a finished algorithm, even on failure. Call it from the thread that called
+     * `build`. */
     enum tutti_status (*offer)(struct tutti_request *request, struct tutti_algorithm *algorithm,
                                struct tutti_error *err);
     void *search;

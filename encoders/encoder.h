@@ -3,8 +3,9 @@
 #ifndef TUTTI_ENCODERS_ENCODER_H
 #define TUTTI_ENCODERS_ENCODER_H
 
-#include "encoders/problem.h"
+#include "encoders/verdict.h"
 #include "ir/fraction.h"
+#include "ir/problem.h"
 
 struct tutti_instance {
     struct tutti_problem problem;

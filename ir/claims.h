@@ -6,6 +6,7 @@
 
 #include "ir/algorithm.h"
 #include "ir/bounds.h"
+#include "ir/cost.h"
 
 enum tutti_optimum {
     TUTTI_OPTIMUM_STEPS,  /* no algorithm has fewer steps */
@@ -39,30 +40,30 @@ enum tutti_status tutti_claims_attach(struct tutti_algorithm *algorithm, const c
                                       const struct tutti_bounds *bounds, struct tutti_error *err);
 void tutti_claims_destroy(struct tutti_claims *claims);
 
-/* The rest take an algorithm whose `claims` is not NULL, or set it. */
+/* The rest take an algorithm whose `claims` is not NULL, or set it. `cost` is the algorithm's. */
 
 /* How an algorithm stands against its own bounds. */
 struct tutti_standing {
-    struct tutti_fraction cost; /* pipelined */
-    double gap;                 /* cost / bound - 1, or negative when the bound says nothing */
+    double gap; /* cost / bound - 1, or negative when the bound says nothing */
     bool by_witness[TUTTI_OPTIMUM_COUNT];
 };
 
-enum tutti_status tutti_claims_standing(const struct tutti_algorithm *algorithm,
-                                        struct tutti_standing *standing, struct tutti_error *err);
+struct tutti_standing tutti_claims_standing(const struct tutti_algorithm *algorithm,
+                                            const struct tutti_cost *cost);
 
 struct json_t;
 /* The value of "claims". TUTTI_ERR_INPUT names the place, starting at "claims". */
 enum tutti_status tutti_claims_from_json(const struct json_t *json,
                                          struct tutti_algorithm *algorithm,
                                          struct tutti_error *err);
-enum tutti_status tutti_claims_to_json(const struct tutti_algorithm *algorithm, struct json_t **out,
-                                       struct tutti_error *err);
+/* NULL when memory ran out. */
+struct json_t *tutti_claims_to_json(const struct tutti_algorithm *algorithm,
+                                    const struct tutti_cost *cost);
 /* For an algorithm that is otherwise valid. TUTTI_ERR_INVALID for a claim that does not hold. */
 enum tutti_status tutti_claims_verify(const struct tutti_algorithm *algorithm,
                                       struct tutti_error *err);
 /* A few lines for people, each indented by two spaces. */
-enum tutti_status tutti_claims_print(const struct tutti_algorithm *algorithm, FILE *stream,
-                                     struct tutti_error *err);
+void tutti_claims_print(const struct tutti_algorithm *algorithm, const struct tutti_cost *cost,
+                        FILE *stream);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include "algorithms/classic.h"
 #include "encoders/builder.h"
-#include "encoders/race.h"
 #include "ir/support/array.h"
 #include "ir/support/text.h"
 #include "synth/portfolio.h"
@@ -37,10 +36,7 @@ static enum tutti_status copy_sends(const struct tutti_algorithm *model,
     for (int step = 0; step < model->step_count; step++)
         for (size_t i = 0; i < model->steps[step].send_count; i++) {
             const struct tutti_send *send = &model->steps[step].sends[i];
-            struct tutti_route route = {.source = send->source,
-                                        .destination = send->destination,
-                                        .via_count = send->via_count,
-                                        .via = tutti_send_via(model, send)};
+            struct tutti_route route = tutti_send_route(model, send);
             int first = send->chunk / model->chunks * algorithm->chunks;
             for (int j = send->chunk % model->chunks; j < algorithm->chunks; j += model->chunks)
                 TUTTI_TRY(
@@ -77,31 +73,14 @@ static enum tutti_status fit(struct tutti_algorithm *model, const struct tutti_i
     return status;
 }
 
-/* An instance of no chunks takes the algorithm as it comes. */
-static enum tutti_status build_classic(const struct tutti_attempt *attempt,
-                                       struct tutti_answer *answer, struct tutti_error *err)
+/* *out is NULL if the budget was spent first. */
+static enum tutti_status build_classic(const char *name, const struct tutti_problem *problem,
+                                       const struct tutti_budget *budget,
+                                       struct tutti_algorithm **out, struct tutti_error *err)
 {
-    const struct tutti_classic *classic = tutti_classic_find(attempt->encoder->name);
-    const struct tutti_problem *problem = &attempt->instance.problem;
-    struct tutti_algorithm *model;
-    *answer = (struct tutti_answer){.engine = classic->name, .is_final = true};
-    TUTTI_TRY(classic->build(problem->routes, problem->collective, problem->root, &model, err));
-    if (attempt->instance.chunks)
-        return fit(model, &attempt->instance, answer, err);
-    answer->verdict = TUTTI_FOUND;
-    answer->algorithm = model;
-    return TUTTI_OK;
-}
-
-/* The classics do not watch the clock, and a large one takes seconds. */
-static enum tutti_status race_classic(const char *name, const struct tutti_instance *instance,
-                                      const struct tutti_budget *budget,
-                                      struct tutti_answer *answer, struct tutti_error *err)
-{
-    struct tutti_encoder encoder = {.name = name, .decide = build_classic};
-    struct tutti_attempt attempt = {.encoder = &encoder, .instance = *instance};
-    int winner;
-    return tutti_race(&attempt, 1, budget, answer, &winner, err);
+    *out = NULL;
+    enum tutti_status status = tutti_classic_find(name)->build(problem, budget, out, err);
+    return status == TUTTI_ERR_TIMEOUT ? TUTTI_OK : status;
 }
 
 enum tutti_status tutti_engine_construct(const struct tutti_problem *problem,
@@ -111,10 +90,8 @@ enum tutti_status tutti_engine_construct(const struct tutti_problem *problem,
 {
     if (!tutti_classic_find(goal->engine))
         return tutti_search_goal(problem, goal, budget, out, err);
-    struct tutti_answer answer;
-    TUTTI_TRY(race_classic(goal->engine, &(struct tutti_instance){.problem = *problem}, budget,
-                           &answer, err));
-    struct tutti_algorithm *algorithm = answer.algorithm;
+    struct tutti_algorithm *algorithm;
+    TUTTI_TRY(build_classic(goal->engine, problem, budget, &algorithm, err));
     bool fits = algorithm && (!goal->max_steps || algorithm->step_count <= goal->max_steps) &&
                 (!goal->max_chunks || algorithm->chunks <= goal->max_chunks);
     if (!fits)
@@ -127,15 +104,15 @@ static enum tutti_status construct_to_fit(const char *engine, const struct tutti
                                           const struct tutti_budget *budget,
                                           struct tutti_answer *answer, struct tutti_error *err)
 {
-    if (tutti_classic_find(engine))
-        return race_classic(engine, instance, budget, answer, err);
     struct tutti_goal goal = {.kind = TUTTI_GOAL_BANDWIDTH,
                               .engine = engine,
                               .max_steps = (int)TUTTI_MIN(instance->steps, instance->rounds),
                               .max_chunks = instance->chunks};
     struct tutti_algorithm *model = NULL;
     *answer = (struct tutti_answer){.engine = engine, .is_final = true};
-    TUTTI_TRY(tutti_search_goal(&instance->problem, &goal, budget, &model, err));
+    TUTTI_TRY(tutti_classic_find(engine)
+                  ? build_classic(engine, &instance->problem, budget, &model, err)
+                  : tutti_search_goal(&instance->problem, &goal, budget, &model, err));
     return model ? fit(model, instance, answer, err) : TUTTI_OK;
 }
 
@@ -147,7 +124,7 @@ static enum tutti_status try_constructions(const struct tutti_instance *instance
     bool is_small = instance->problem.routes->topology->rank_count <= MAX_RANKS_FOR_CLASSICS;
     for (int i = 0; is_small && tutti_classics[i] && !answer->verdict; i++) {
         enum tutti_status status =
-            race_classic(tutti_classics[i]->name, instance, budget, answer, err);
+            construct_to_fit(tutti_classics[i]->name, instance, budget, answer, err);
         if (status != TUTTI_OK && status != TUTTI_ERR_UNSUPPORTED)
             return status;
     }

@@ -27,11 +27,11 @@ enum tutti_status tutti_lineup_add(struct tutti_lineup *lineup,
 
 static enum tutti_status add_classic(struct tutti_lineup *lineup,
                                      const struct tutti_classic *classic,
-                                     const struct tutti_problem *problem, struct tutti_error *err)
+                                     const struct tutti_problem *problem,
+                                     const struct tutti_budget *budget, struct tutti_error *err)
 {
     struct tutti_algorithm *algorithm;
-    enum tutti_status status =
-        classic->build(problem->routes, problem->collective, problem->root, &algorithm, err);
+    enum tutti_status status = classic->build(problem, budget, &algorithm, err);
     if (status != TUTTI_OK)
         return status == TUTTI_ERR_UNSUPPORTED ? TUTTI_OK : status;
     status = tutti_lineup_add(lineup, algorithm, NULL, err);
@@ -70,11 +70,9 @@ enum tutti_status tutti_lineup_add_baselines(struct tutti_lineup *lineup,
                                              struct tutti_error *err)
 {
     for (const struct tutti_classic *const *classic = tutti_classics; *classic; classic++) {
-        if (tutti_budget_spent(budget))
-            return tutti_fail(err, TUTTI_ERR_TIMEOUT, "stopped before the classics were all built");
         if (budget->progress)
             budget->progress((*classic)->summary);
-        TUTTI_TRY(add_classic(lineup, *classic, problem, err));
+        TUTTI_TRY(add_classic(lineup, *classic, problem, budget, err));
     }
     lineup->bound = cost_of_bounds(problem, bounds);
     return TUTTI_OK;

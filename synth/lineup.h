@@ -2,9 +2,9 @@
 #ifndef TUTTI_SYNTH_LINEUP_H
 #define TUTTI_SYNTH_LINEUP_H
 
-#include "encoders/problem.h"
 #include "ir/bounds.h"
 #include "ir/cost.h"
+#include "ir/problem.h"
 
 /* Bits, so that a question can be put to several kinds at once. */
 enum tutti_entrant_kind {

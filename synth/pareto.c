@@ -48,8 +48,9 @@ static enum tutti_status report_point(const struct tutti_session *session,
                                       const struct tutti_frontier *frontier,
                                       const struct tutti_point *point, struct tutti_error *err)
 {
-    struct tutti_standing standing;
-    TUTTI_TRY(tutti_claims_standing(point->algorithm, &standing, err));
+    struct tutti_cost cost;
+    TUTTI_TRY(tutti_algorithm_cost(point->algorithm, &cost, err));
+    struct tutti_standing standing = tutti_claims_standing(point->algorithm, &cost);
     const char *by = standing.by_witness[TUTTI_OPTIMUM_PARETO]
                          ? "witness"
                          : point->algorithm->claims->assurances[TUTTI_OPTIMUM_PARETO].by;

@@ -15,21 +15,17 @@ static json_t *fraction_json(struct tutti_fraction fraction)
     return json_string(tutti_fraction_format(fraction).text);
 }
 
-static enum tutti_status add_claims(const struct tutti_algorithm *algorithm, json_t **json,
-                                    struct tutti_error *err)
+static void add_claims(const struct tutti_algorithm *algorithm, const struct tutti_cost *cost,
+                       json_t **json)
 {
     const struct tutti_claims *claims = algorithm->claims;
-    struct tutti_standing standing;
-    json_t *stated;
-    TUTTI_TRY(tutti_claims_standing(algorithm, &standing, err));
-    TUTTI_TRY(tutti_claims_to_json(algorithm, &stated, err));
+    struct tutti_standing standing = tutti_claims_standing(algorithm, cost);
     tutti_json_set(json, "engine", tutti_json_text(claims->engine));
     if (standing.gap >= 0) {
         tutti_json_set(json, "bound", fraction_json(claims->bounds.cost.cost));
         tutti_json_set(json, "gap", tutti_json_number(standing.gap));
     }
-    tutti_json_set(json, "claims", stated);
-    return TUTTI_OK;
+    tutti_json_set(json, "claims", tutti_claims_to_json(algorithm, cost));
 }
 
 enum tutti_status tutti_report_json(const struct tutti_algorithm *algorithm, const char *path,
@@ -55,14 +51,10 @@ enum tutti_status tutti_report_json(const struct tutti_algorithm *algorithm, con
     tutti_json_set(&json, "unit_gb_per_s",
                    tutti_json_number((double)topology->unit_kb_per_s / TUTTI_KB_PER_GB));
     tutti_json_set(&json, "latency_us", tutti_json_number(cost.latency_us));
-    enum tutti_status status = algorithm->claims ? add_claims(algorithm, &json, err) : TUTTI_OK;
-    if (status == TUTTI_OK && !json)
-        status = tutti_fail_memory(err, "describing an algorithm");
-    if (status == TUTTI_OK)
-        *out = json;
-    else
-        json_decref(json);
-    return status;
+    if (algorithm->claims)
+        add_claims(algorithm, &cost, &json);
+    *out = json;
+    return json ? TUTTI_OK : tutti_fail_memory(err, "describing an algorithm");
 }
 
 struct tutti_title tutti_report_title(const struct tutti_topology *topology,
@@ -94,7 +86,7 @@ enum tutti_status tutti_report_text(FILE *stream, const char *verdict,
         fprintf(stream, " (%.4g GB/s)", tutti_cost_gb_per_s(&cost));
     fputc('\n', stream);
     if (algorithm->claims)
-        TUTTI_TRY(tutti_claims_print(algorithm, stream, err));
+        tutti_claims_print(algorithm, &cost, stream);
     if (path && strcmp(path, "-") != 0) {
         char line[4200];
         snprintf(line, sizeof line, "  file: %s", path);

@@ -3,8 +3,8 @@
 #ifndef TUTTI_SYNTH_SESSION_H
 #define TUTTI_SYNTH_SESSION_H
 
-#include "encoders/problem.h"
 #include "ir/cost.h"
+#include "ir/problem.h"
 #include "ir/support/cli.h"
 #include "topologies/source.h"
 

@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-#include "encoders/problem.h"
+#include "encoders/verdict.h"
+#include "ir/problem.h"
 #include "ir/support/cli.h"
 
 /* Standard output, unless `output`, which may be NULL, reserves that for the algorithm. */

@@ -13,11 +13,12 @@ static enum tutti_status go_straight(struct tutti_courier *courier, const void *
     return TUTTI_OK;
 }
 
-static enum tutti_status build(const struct tutti_routes *routes, enum tutti_collective collective,
-                               int root, struct tutti_algorithm **out, struct tutti_error *err)
+static enum tutti_status build(const struct tutti_problem *problem,
+                               const struct tutti_budget *budget, struct tutti_algorithm **out,
+                               struct tutti_error *err)
 {
     struct tutti_pattern pattern = {tutti_direct.name, 1, true, NULL, go_straight, NULL};
-    return tutti_pattern_build(&pattern, routes, collective, root, out, err);
+    return tutti_pattern_build(&pattern, problem, budget, out, err);
 }
 
 const struct tutti_classic tutti_direct = {

@@ -80,16 +80,16 @@ static enum tutti_status halve_and_double(struct tutti_courier *courier, const v
     return descend(courier, parcel.piece, TUTTI_EVERY_RANK, err);
 }
 
-static enum tutti_status build_halving(const struct tutti_routes *routes,
-                                       enum tutti_collective collective, int root,
+static enum tutti_status build_halving(const struct tutti_problem *problem,
+                                       const struct tutti_budget *budget,
                                        struct tutti_algorithm **out, struct tutti_error *err)
 {
-    bool is_split = collective == TUTTI_BROADCAST || collective == TUTTI_REDUCE;
+    bool is_split = problem->collective == TUTTI_BROADCAST || problem->collective == TUTTI_REDUCE;
     struct tutti_pattern pattern = {.name = tutti_halving_doubling.name,
-                                    .pieces = is_split ? routes->topology->rank_count : 1,
+                                    .pieces = is_split ? problem->routes->topology->rank_count : 1,
                                     .shares_allreduce = true,
                                     .deliver = halve_and_double};
-    return tutti_pattern_build(&pattern, routes, collective, root, out, err);
+    return tutti_pattern_build(&pattern, problem, budget, out, err);
 }
 
 /* In an allreduce the ranks past the last power of two each lean on a partner below it. */
@@ -121,16 +121,16 @@ static enum tutti_status exchange_by_bits(struct tutti_courier *courier, const v
     return TUTTI_OK;
 }
 
-static enum tutti_status build_doubling(const struct tutti_routes *routes,
-                                        enum tutti_collective collective, int root,
+static enum tutti_status build_doubling(const struct tutti_problem *problem,
+                                        const struct tutti_budget *budget,
                                         struct tutti_algorithm **out, struct tutti_error *err)
 {
-    TUTTI_TRY(tutti_classic_require_one_block(collective, err));
+    TUTTI_TRY(tutti_classic_require_one_block(problem->collective, err));
     struct tutti_pattern pattern = {.name = tutti_doubling.name,
                                     .pieces = 1,
                                     .deliver = double_whole,
                                     .exchange = exchange_by_bits};
-    return tutti_pattern_build(&pattern, routes, collective, root, out, err);
+    return tutti_pattern_build(&pattern, problem, budget, out, err);
 }
 
 const struct tutti_classic tutti_halving_doubling = {

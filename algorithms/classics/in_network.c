@@ -70,15 +70,15 @@ static enum tutti_status spread_globally(struct tutti_courier *courier, const vo
     return TUTTI_OK;
 }
 
-static enum tutti_status build_global(const struct tutti_routes *routes,
-                                      enum tutti_collective collective, int root,
+static enum tutti_status build_global(const struct tutti_problem *problem,
+                                      const struct tutti_budget *budget,
                                       struct tutti_algorithm **out, struct tutti_error *err)
 {
     int top;
-    TUTTI_TRY(tutti_classic_require_one_block(collective, err));
-    TUTTI_TRY(find_top(routes, &top, err));
+    TUTTI_TRY(tutti_classic_require_one_block(problem->collective, err));
+    TUTTI_TRY(find_top(problem->routes, &top, err));
     struct tutti_pattern pattern = {tutti_global_tree.name, 1, false, &top, spread_globally, NULL};
-    return tutti_pattern_build(&pattern, routes, collective, root, out, err);
+    return tutti_pattern_build(&pattern, problem, budget, out, err);
 }
 
 struct super_nodes {
@@ -133,10 +133,11 @@ static enum tutti_status spread_hybrid(struct tutti_courier *courier, const void
 }
 
 static enum tutti_status build_hybrid_with(struct super_nodes *plan,
-                                           const struct tutti_routes *routes,
-                                           enum tutti_collective collective, int root,
+                                           const struct tutti_problem *problem,
+                                           const struct tutti_budget *budget,
                                            struct tutti_algorithm **out, struct tutti_error *err)
 {
+    const struct tutti_routes *routes = problem->routes;
     const struct tutti_teams *teams = &plan->teams;
     int largest = 1;
     for (int team = 0; team < teams->count; team++) {
@@ -148,19 +149,19 @@ static enum tutti_status build_hybrid_with(struct super_nodes *plan,
     int pieces =
         teams->count == 1 ? 1 : teams->count * TUTTI_MAX(TUTTI_MIN(largest, affordable), 1);
     struct tutti_pattern pattern = {tutti_hybrid.name, pieces, false, plan, spread_hybrid, NULL};
-    return tutti_pattern_build(&pattern, routes, collective, root, out, err);
+    return tutti_pattern_build(&pattern, problem, budget, out, err);
 }
 
-static enum tutti_status build_hybrid(const struct tutti_routes *routes,
-                                      enum tutti_collective collective, int root,
+static enum tutti_status build_hybrid(const struct tutti_problem *problem,
+                                      const struct tutti_budget *budget,
                                       struct tutti_algorithm **out, struct tutti_error *err)
 {
     struct super_nodes plan;
-    TUTTI_TRY(tutti_classic_require_one_block(collective, err));
-    TUTTI_TRY(tutti_teams_form(routes, TUTTI_TEAM_AGGREGATOR, &plan.teams, err));
+    TUTTI_TRY(tutti_classic_require_one_block(problem->collective, err));
+    TUTTI_TRY(tutti_teams_form(problem->routes, TUTTI_TEAM_AGGREGATOR, &plan.teams, err));
     plan.aggregators = tutti_array_create(plan.teams.count, sizeof *plan.aggregators);
     enum tutti_status status = plan.aggregators
-                                   ? build_hybrid_with(&plan, routes, collective, root, out, err)
+                                   ? build_hybrid_with(&plan, problem, budget, out, err)
                                    : tutti_fail_memory(err, "grouping ranks");
     tutti_teams_free(&plan.teams);
     free(plan.aggregators);

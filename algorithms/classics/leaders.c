@@ -57,41 +57,40 @@ static bool do_leaders_meet(const struct tutti_routes *routes, const struct tutt
 }
 
 static enum tutti_status build_with(const char *name, enum tutti_team_kind kind,
-                                    const struct tutti_routes *routes,
-                                    enum tutti_collective collective, int root,
-                                    struct tutti_algorithm **out, struct tutti_error *err)
+                                    const struct tutti_problem *problem,
+                                    const struct tutti_budget *budget, struct tutti_algorithm **out,
+                                    struct tutti_error *err)
 {
-    TUTTI_TRY(tutti_classic_require_allreduce(collective, err));
+    TUTTI_TRY(tutti_classic_require_allreduce(problem->collective, err));
     struct plan plan;
-    TUTTI_TRY(tutti_teams_form(routes, kind, &plan.teams, err));
-    plan.has_exchange = kind == TUTTI_TEAM_OF_ONE || do_leaders_meet(routes, &plan.teams);
+    TUTTI_TRY(tutti_teams_form(problem->routes, kind, &plan.teams, err));
+    plan.has_exchange = kind == TUTTI_TEAM_OF_ONE || do_leaders_meet(problem->routes, &plan.teams);
     struct tutti_pattern pattern = {
         name, 1, false, &plan, reach_members, plan.has_exchange ? exchange : NULL};
-    enum tutti_status status = tutti_pattern_build(&pattern, routes, collective, root, out, err);
+    enum tutti_status status = tutti_pattern_build(&pattern, problem, budget, out, err);
     tutti_teams_free(&plan.teams);
     return status;
 }
 
-static enum tutti_status build_one_shot(const struct tutti_routes *routes,
-                                        enum tutti_collective collective, int root,
+static enum tutti_status build_one_shot(const struct tutti_problem *problem,
+                                        const struct tutti_budget *budget,
                                         struct tutti_algorithm **out, struct tutti_error *err)
 {
-    return build_with(tutti_one_shot.name, TUTTI_TEAM_OF_ONE, routes, collective, root, out, err);
+    return build_with(tutti_one_shot.name, TUTTI_TEAM_OF_ONE, problem, budget, out, err);
 }
 
-static enum tutti_status build_two_stage(const struct tutti_routes *routes,
-                                         enum tutti_collective collective, int root,
+static enum tutti_status build_two_stage(const struct tutti_problem *problem,
+                                         const struct tutti_budget *budget,
                                          struct tutti_algorithm **out, struct tutti_error *err)
 {
-    return build_with(tutti_two_stage.name, TUTTI_TEAM_OF_ALL, routes, collective, root, out, err);
+    return build_with(tutti_two_stage.name, TUTTI_TEAM_OF_ALL, problem, budget, out, err);
 }
 
-static enum tutti_status build_three_stage(const struct tutti_routes *routes,
-                                           enum tutti_collective collective, int root,
+static enum tutti_status build_three_stage(const struct tutti_problem *problem,
+                                           const struct tutti_budget *budget,
                                            struct tutti_algorithm **out, struct tutti_error *err)
 {
-    return build_with(tutti_three_stage.name, TUTTI_TEAM_SOCKET, routes, collective, root, out,
-                      err);
+    return build_with(tutti_three_stage.name, TUTTI_TEAM_SOCKET, problem, budget, out, err);
 }
 
 const struct tutti_classic tutti_one_shot = {

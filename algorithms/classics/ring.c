@@ -33,36 +33,36 @@ static int64_t sends_of_one_ring(enum tutti_collective collective, int64_t ranks
     return ranks * ranks * (collective == TUTTI_ALLREDUCE ? 2 : 1);
 }
 
-static enum tutti_status build_with(const char *name, int most, const struct tutti_routes *routes,
-                                    enum tutti_collective collective, int root,
-                                    struct tutti_algorithm **out, struct tutti_error *err)
+static enum tutti_status build_with(const char *name, int most, const struct tutti_problem *problem,
+                                    const struct tutti_budget *budget, struct tutti_algorithm **out,
+                                    struct tutti_error *err)
 {
-    int ranks = routes->topology->rank_count;
-    int64_t affordable = SEND_BUDGET / TUTTI_MAX(sends_of_one_ring(collective, ranks), 1);
-    if (collective == TUTTI_ALLTOALL && affordable == 0)
+    int ranks = problem->routes->topology->rank_count;
+    int64_t affordable = SEND_BUDGET / TUTTI_MAX(sends_of_one_ring(problem->collective, ranks), 1);
+    if (problem->collective == TUTTI_ALLTOALL && affordable == 0)
         return tutti_fail(err, TUTTI_ERR_UNSUPPORTED,
                           "an alltoall round a ring of %d ranks takes too many sends", ranks);
     struct tutti_rings rings;
-    TUTTI_TRY(
-        tutti_rings_find(routes, (int)TUTTI_MAX(TUTTI_MIN(most, affordable), 1), &rings, err));
+    TUTTI_TRY(tutti_rings_find(problem->routes, budget,
+                               (int)TUTTI_MAX(TUTTI_MIN(most, affordable), 1), &rings, err));
     struct tutti_pattern pattern = {name, rings.count, true, &rings, go_round, NULL};
-    enum tutti_status status = tutti_pattern_build(&pattern, routes, collective, root, out, err);
+    enum tutti_status status = tutti_pattern_build(&pattern, problem, budget, out, err);
     tutti_rings_free(&rings);
     return status;
 }
 
-static enum tutti_status build_one(const struct tutti_routes *routes,
-                                   enum tutti_collective collective, int root,
-                                   struct tutti_algorithm **out, struct tutti_error *err)
+static enum tutti_status build_one(const struct tutti_problem *problem,
+                                   const struct tutti_budget *budget, struct tutti_algorithm **out,
+                                   struct tutti_error *err)
 {
-    return build_with(tutti_ring.name, 1, routes, collective, root, out, err);
+    return build_with(tutti_ring.name, 1, problem, budget, out, err);
 }
 
-static enum tutti_status build_packed(const struct tutti_routes *routes,
-                                      enum tutti_collective collective, int root,
+static enum tutti_status build_packed(const struct tutti_problem *problem,
+                                      const struct tutti_budget *budget,
                                       struct tutti_algorithm **out, struct tutti_error *err)
 {
-    return build_with(tutti_packed_rings.name, TUTTI_MAX_RINGS, routes, collective, root, out, err);
+    return build_with(tutti_packed_rings.name, TUTTI_MAX_RINGS, problem, budget, out, err);
 }
 
 const struct tutti_classic tutti_ring = {

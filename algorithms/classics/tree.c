@@ -97,10 +97,11 @@ static enum tutti_status spread(struct tutti_courier *courier, const void *plan,
 }
 
 static enum tutti_status plant(struct forest *forest, const struct tutti_routes *routes,
-                               int most_rings, struct tutti_error *err)
+                               const struct tutti_budget *budget, int most_rings,
+                               struct tutti_error *err)
 {
     int rank_count = routes->topology->rank_count;
-    TUTTI_TRY(tutti_rings_find(routes, most_rings, &forest->rings, err));
+    TUTTI_TRY(tutti_rings_find(routes, budget, most_rings, &forest->rings, err));
     TUTTI_TRY(tutti_teams_form(routes, TUTTI_TEAM_HOST, &forest->teams, err));
     if (forest->teams.count == 1) {
         tutti_teams_free(&forest->teams);
@@ -115,16 +116,16 @@ static enum tutti_status plant(struct forest *forest, const struct tutti_routes 
 }
 
 static enum tutti_status build_with(const char *name, int most_rings,
-                                    const struct tutti_routes *routes,
-                                    enum tutti_collective collective, int root,
-                                    struct tutti_algorithm **out, struct tutti_error *err)
+                                    const struct tutti_problem *problem,
+                                    const struct tutti_budget *budget, struct tutti_algorithm **out,
+                                    struct tutti_error *err)
 {
-    TUTTI_TRY(tutti_classic_require_one_block(collective, err));
+    TUTTI_TRY(tutti_classic_require_one_block(problem->collective, err));
     struct forest forest = {0};
-    enum tutti_status status = plant(&forest, routes, most_rings, err);
+    enum tutti_status status = plant(&forest, problem->routes, budget, most_rings, err);
     struct tutti_pattern pattern = {name, 2 * forest.rings.count, false, &forest, spread, NULL};
     if (status == TUTTI_OK)
-        status = tutti_pattern_build(&pattern, routes, collective, root, out, err);
+        status = tutti_pattern_build(&pattern, problem, budget, out, err);
     tutti_rings_free(&forest.rings);
     tutti_teams_free(&forest.teams);
     free(forest.order);
@@ -133,18 +134,18 @@ static enum tutti_status build_with(const char *name, int most_rings,
     return status;
 }
 
-static enum tutti_status build_one(const struct tutti_routes *routes,
-                                   enum tutti_collective collective, int root,
-                                   struct tutti_algorithm **out, struct tutti_error *err)
+static enum tutti_status build_one(const struct tutti_problem *problem,
+                                   const struct tutti_budget *budget, struct tutti_algorithm **out,
+                                   struct tutti_error *err)
 {
-    return build_with(tutti_tree.name, 1, routes, collective, root, out, err);
+    return build_with(tutti_tree.name, 1, problem, budget, out, err);
 }
 
-static enum tutti_status build_packed(const struct tutti_routes *routes,
-                                      enum tutti_collective collective, int root,
+static enum tutti_status build_packed(const struct tutti_problem *problem,
+                                      const struct tutti_budget *budget,
                                       struct tutti_algorithm **out, struct tutti_error *err)
 {
-    return build_with(tutti_packed_trees.name, TUTTI_MAX_RINGS, routes, collective, root, out, err);
+    return build_with(tutti_packed_trees.name, TUTTI_MAX_RINGS, problem, budget, out, err);
 }
 
 const struct tutti_classic tutti_tree = {

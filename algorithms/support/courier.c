@@ -2,6 +2,8 @@
 
 #include "ir/support/array.h"
 
+enum { CHUNKS_PER_LOOK = 64 }; /* at the clock */
+
 struct tutti_courier_stop {
     size_t serial; /* of the chunk that the rest describes */
     int ready;     /* the first step in which it can pass the chunk on */
@@ -143,6 +145,8 @@ static enum tutti_status deliver_all(struct tutti_courier *courier,
     courier->first_step = courier->algorithm->step_count;
     int chunk_count = tutti_algorithm_chunk_count(courier->algorithm);
     for (courier->chunk = 0; courier->chunk < chunk_count; courier->chunk++) {
+        if (courier->chunk % CHUNKS_PER_LOOK == 0 && tutti_budget_spent(courier->budget))
+            return tutti_fail(err, TUTTI_ERR_TIMEOUT, "stopped while building '%s'", pattern->name);
         struct tutti_parcel parcel = parcel_of(courier, pattern);
         courier->serial++;
         courier->sink = parcel.sink;
@@ -181,14 +185,15 @@ static enum tutti_status add_phases(struct tutti_courier *courier,
 }
 
 enum tutti_status tutti_pattern_build(const struct tutti_pattern *pattern,
-                                      const struct tutti_routes *routes,
-                                      enum tutti_collective collective, int root,
+                                      const struct tutti_problem *problem,
+                                      const struct tutti_budget *budget,
                                       struct tutti_algorithm **out, struct tutti_error *err)
 {
-    const struct tutti_topology *topology = routes->topology;
-    bool is_shared = collective == TUTTI_ALLREDUCE && pattern->shares_allreduce;
-    struct tutti_courier courier = {.routes = routes, .detours.routes = routes};
-    TUTTI_TRY(tutti_algorithm_create(pattern->name, topology, collective, root,
+    const struct tutti_topology *topology = problem->routes->topology;
+    bool is_shared = problem->collective == TUTTI_ALLREDUCE && pattern->shares_allreduce;
+    struct tutti_courier courier = {
+        .routes = problem->routes, .budget = budget, .detours.routes = problem->routes};
+    TUTTI_TRY(tutti_algorithm_create(pattern->name, topology, problem->collective, problem->root,
                                      pattern->pieces * (is_shared ? topology->rank_count : 1),
                                      &courier.algorithm, err));
     courier.stops = tutti_array_create(topology->node_count, sizeof *courier.stops);

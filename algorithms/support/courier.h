@@ -8,7 +8,7 @@
 #define TUTTI_ALGORITHMS_SUPPORT_COURIER_H
 
 #include "algorithms/support/detours.h"
-#include "ir/algorithm.h"
+#include "ir/problem.h"
 
 struct tutti_courier {
     const struct tutti_routes *routes;
@@ -17,6 +17,7 @@ struct tutti_courier {
     int not_before; /* a pattern may raise it, to keep its phases in step; 0 for each new chunk */
 
     /* Private. */
+    const struct tutti_budget *budget;
     int chunk, origin, sink, first_step;
     size_t serial;
     struct tutti_courier_stop *stops;
@@ -45,8 +46,8 @@ struct tutti_pattern {
 };
 
 enum tutti_status tutti_pattern_build(const struct tutti_pattern *pattern,
-                                      const struct tutti_routes *routes,
-                                      enum tutti_collective collective, int root,
+                                      const struct tutti_problem *problem,
+                                      const struct tutti_budget *budget,
                                       struct tutti_algorithm **out, struct tutti_error *err);
 
 /* The rest are for patterns, and take nodes. */

@@ -23,6 +23,7 @@ enum {
 struct packer {
     struct tutti_cycle_search search;
     const struct tutti_topology *topology;
+    const struct tutti_budget *budget;
     int64_t *speeds; /* the resources' bandwidths, distinct and descending */
     int speed_count;
     int *load;         /* by resource */
@@ -95,7 +96,9 @@ static bool find_cycle(struct packer *packer, int attempt, int ring)
 {
     struct tutti_cycle_search *search = &packer->search;
     enum tutti_cycle_outcome outcome = TUTTI_CYCLE_MISSED;
-    for (int i = 0; i < TRIES_FOR_EACH_RING && outcome == TUTTI_CYCLE_MISSED; i++) {
+    for (int i = 0; i < TRIES_FOR_EACH_RING && outcome == TUTTI_CYCLE_MISSED &&
+                    !tutti_budget_spent(packer->budget);
+         i++) {
         bool is_orderly = attempt < 2 && i == 0;
         search->shuffle = is_orderly ? 0 : tutti_hash_add(attempt, ring * TRIES_FOR_EACH_RING + i);
         outcome = tutti_cycle_find(search, PATIENCE + search->routes->count / 4);
@@ -133,7 +136,8 @@ static bool pack(struct packer *packer, int64_t speed, int most, int64_t work)
             break;
         int count = pack_once(packer, possible, attempt);
         has_found |= count > 0;
-        if (count == possible || packer->is_hopeless || attempt == MOST_ATTEMPTS)
+        if (count == possible || packer->is_hopeless || attempt == MOST_ATTEMPTS ||
+            tutti_budget_spent(packer->budget))
             break;
     }
     return has_found;
@@ -244,13 +248,15 @@ static bool hand_over(const struct packer *packer, struct tutti_rings *rings)
     return packer->best_count || make_tour(routes, rings);
 }
 
-enum tutti_status tutti_rings_find(const struct tutti_routes *routes, int most,
+enum tutti_status tutti_rings_find(const struct tutti_routes *routes,
+                                   const struct tutti_budget *budget, int most,
                                    struct tutti_rings *rings, struct tutti_error *err)
 {
     const struct tutti_topology *topology = routes->topology;
     *rings = (struct tutti_rings){0};
     struct packer packer = {
         .topology = topology,
+        .budget = budget,
         .speeds = tutti_array_create(tutti_resource_count(topology), sizeof *packer.speeds),
         .load = tutti_array_create(tutti_resource_count(topology), sizeof *packer.load),
         .trial = tutti_array_create(most * topology->rank_count, sizeof *packer.trial),

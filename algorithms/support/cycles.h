@@ -3,7 +3,7 @@
 #ifndef TUTTI_ALGORITHMS_SUPPORT_CYCLES_H
 #define TUTTI_ALGORITHMS_SUPPORT_CYCLES_H
 
-#include "ir/routes.h"
+#include "ir/problem.h"
 
 enum { TUTTI_MAX_RINGS = 32 };
 
@@ -14,8 +14,10 @@ struct tutti_rings {
     int *route; /* to the next rank; TUTTI_NONE where it must be forwarded */
 };
 
-/* Always finds one. Where no cycle of routes is found, it is a tour that needs forwarding. */
-enum tutti_status tutti_rings_find(const struct tutti_routes *routes, int most,
+/* Always finds one. Where no cycle of routes is found within the budget, it is a tour that needs
+ * forwarding. */
+enum tutti_status tutti_rings_find(const struct tutti_routes *routes,
+                                   const struct tutti_budget *budget, int most,
                                    struct tutti_rings *rings, struct tutti_error *err);
 void tutti_rings_free(struct tutti_rings *rings);
 

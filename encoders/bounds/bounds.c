@@ -37,12 +37,12 @@ enum tutti_status tutti_bound_tighten(const struct tutti_problem *problem,
     enum tutti_collective collective = problem->collective;
     bool cuts_suffice = collective != TUTTI_ALLTOALL && collective != TUTTI_ALLREDUCE;
     double goal = reached ? tutti_fraction_value(*reached) * (1 - 1e-9) : INFINITY;
-    if (problem->routes->topology->rank_count == 1)
+    if (problem->routes->topology->rank_count == 1 || tutti_budget_spent(budget))
         return TUTTI_OK;
     if (!cuts_suffice && tutti_fraction_value(bound->cost) < goal)
         TUTTI_TRY(tutti_bound_by_trees(problem, budget, work, goal, bound, err));
     if (collective != TUTTI_ALLTOALL && tutti_fraction_value(bound->cost) < goal &&
-        !routes_are_links(problem->routes))
+        !tutti_budget_spent(budget) && !routes_are_links(problem->routes))
         TUTTI_TRY(
             tutti_bound_by_cuts(problem, budget, cuts_suffice ? work : work / 8, goal, bound, err));
     return TUTTI_OK;

@@ -52,9 +52,8 @@ enum tutti_status tutti_method_solve(tutti_method *method, const struct tutti_ta
 static enum tutti_status add_widest_cut(const struct tutti_instance *instance,
                                         struct tutti_task *task, struct tutti_error *err)
 {
-    struct tutti_budget unhurried = {.deadline_ns = TUTTI_NEVER, .jobs = 1};
     struct tutti_cost_bound cut;
-    TUTTI_TRY(tutti_bound_cut(&instance->problem, &unhurried, &cut, err));
+    TUTTI_TRY(tutti_bound_cut(&instance->problem, NULL, &cut, err));
     task->cut_rounds = tutti_instance_least_rounds(instance, cut.cost);
     tutti_cost_bound_clear(&cut);
     return TUTTI_OK;

@@ -13,8 +13,6 @@
 #define MAX_LP_EFFORT 2000
 #define BOUND_WORK_PER_EFFORT 500000
 
-static const struct tutti_budget unhurried = {.deadline_ns = TUTTI_NEVER, .jobs = 1};
-
 static enum tutti_status refute_by_distance(const struct tutti_instance *instance,
                                             struct tutti_answer *answer, struct tutti_error *err)
 {
@@ -71,7 +69,7 @@ static enum tutti_status decide_by_bounds(const struct tutti_attempt *attempt,
         TUTTI_TRY(refute_by_counting(instance, answer, err));
     if (!answer->verdict && affordable) {
         struct tutti_cost_bound cut;
-        TUTTI_TRY(tutti_bound_cut(&instance->problem, &unhurried, &cut, err));
+        TUTTI_TRY(tutti_bound_cut(&instance->problem, NULL, &cut, err));
         refute_by_cost(instance, &cut, answer);
     }
     return TUTTI_OK;
@@ -156,7 +154,7 @@ static enum tutti_status decide_by_relaxation(const struct tutti_attempt *attemp
     tutti_cost_bound_clear(&bound);
     int64_t work = TUTTI_MIN(attempt->effort, MAX_LP_EFFORT) * BOUND_WORK_PER_EFFORT;
     enum tutti_status status =
-        tutti_bound_tighten(&instance->problem, &unhurried, work, NULL, &bound, err);
+        tutti_bound_tighten(&instance->problem, NULL, work, NULL, &bound, err);
     refute_by_cost(instance, &bound, answer);
     if (status == TUTTI_OK && !answer->verdict)
         status = refute_by_timed_flows(attempt, answer, err);

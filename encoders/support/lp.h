@@ -3,7 +3,8 @@
 #ifndef TUTTI_ENCODERS_SUPPORT_LP_H
 #define TUTTI_ENCODERS_SUPPORT_LP_H
 
-#include "encoders/problem.h"
+#include "encoders/verdict.h"
+#include "ir/problem.h"
 
 struct tutti_lp;
 

@@ -41,22 +41,22 @@ void tutti_claims_destroy(struct tutti_claims *claims)
     free(claims);
 }
 
-enum tutti_status tutti_claims_standing(const struct tutti_algorithm *algorithm,
-                                        struct tutti_standing *standing, struct tutti_error *err)
+struct tutti_standing tutti_claims_standing(const struct tutti_algorithm *algorithm,
+                                            const struct tutti_cost *cost)
 {
     const struct tutti_bounds *bounds = &algorithm->claims->bounds;
-    struct tutti_cost cost;
-    TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
     bool fewest = algorithm->step_count == bounds->steps.steps;
-    bool least = tutti_fraction_compare(cost.pipelined, bounds->cost.cost) == 0;
+    bool least = tutti_fraction_compare(cost->pipelined, bounds->cost.cost) == 0;
+    bool never_idles = tutti_fraction_compare(cost->stepwise, bounds->cost.cost) == 0;
     double bound = tutti_fraction_value(bounds->cost.cost);
-    standing->cost = cost.pipelined;
-    standing->gap = least ? 0 : bound > 0 ? tutti_fraction_value(cost.pipelined) / bound - 1 : -1;
-    standing->by_witness[TUTTI_OPTIMUM_STEPS] = fewest;
-    standing->by_witness[TUTTI_OPTIMUM_COST] = least;
-    standing->by_witness[TUTTI_OPTIMUM_PARETO] =
-        fewest && tutti_fraction_compare(cost.stepwise, bounds->cost.cost) == 0;
-    return TUTTI_OK;
+    return (struct tutti_standing){
+        .gap = least       ? 0
+               : bound > 0 ? tutti_fraction_value(cost->pipelined) / bound - 1
+                           : -1,
+        .by_witness = {[TUTTI_OPTIMUM_STEPS] = fewest,
+                       [TUTTI_OPTIMUM_COST] = least,
+                       [TUTTI_OPTIMUM_PARETO] = fewest && never_idles},
+    };
 }
 
 static struct tutti_bound_subject subject_of(const struct tutti_algorithm *algorithm)
@@ -90,11 +90,12 @@ enum tutti_status tutti_claims_verify(const struct tutti_algorithm *algorithm,
                                       struct tutti_error *err)
 {
     const struct tutti_claims *claims = algorithm->claims;
-    struct tutti_standing standing;
+    struct tutti_cost cost;
     TUTTI_TRY(verify_witnesses(algorithm, err));
-    TUTTI_TRY(tutti_claims_standing(algorithm, &standing, err));
+    TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
+    struct tutti_standing standing = tutti_claims_standing(algorithm, &cost);
     if (algorithm->step_count < claims->bounds.steps.steps ||
-        tutti_fraction_compare(standing.cost, claims->bounds.cost.cost) < 0)
+        tutti_fraction_compare(cost.pipelined, claims->bounds.cost.cost) < 0)
         return tutti_fail(err, TUTTI_ERR_INVALID,
                           "claims: the algorithm beats its own bound, which holds only for sends "
                           "along the routes that the hardware takes");
@@ -107,7 +108,7 @@ enum tutti_status tutti_claims_verify(const struct tutti_algorithm *algorithm,
         fabs(claims->stated_gap - standing.gap) > 1e-6 * (1 + fabs(standing.gap)))
         return tutti_fail(err, TUTTI_ERR_INVALID,
                           "claims: the gap between cost %s and bound %s is not %g",
-                          tutti_fraction_format(standing.cost).text,
+                          tutti_fraction_format(cost.pipelined).text,
                           tutti_fraction_format(claims->bounds.cost.cost).text, claims->stated_gap);
     return TUTTI_OK;
 }
@@ -124,14 +125,13 @@ static void print_assurance(const struct tutti_assurance *assurance, FILE *strea
     fputc('\n', stream);
 }
 
-enum tutti_status tutti_claims_print(const struct tutti_algorithm *algorithm, FILE *stream,
-                                     struct tutti_error *err)
+void tutti_claims_print(const struct tutti_algorithm *algorithm, const struct tutti_cost *cost,
+                        FILE *stream)
 {
     const struct tutti_claims *claims = algorithm->claims;
     const struct tutti_bounds *bounds = &claims->bounds;
     struct tutti_bound_subject subject = subject_of(algorithm);
-    struct tutti_standing standing;
-    TUTTI_TRY(tutti_claims_standing(algorithm, &standing, err));
+    struct tutti_standing standing = tutti_claims_standing(algorithm, cost);
 
     char text[512];
     fprintf(stream, "  engine: %s\n", claims->engine);
@@ -155,5 +155,4 @@ enum tutti_status tutti_claims_print(const struct tutti_algorithm *algorithm, FI
     }
     if (proved == 0)
         fputs("  not proved optimal\n", stream);
-    return TUTTI_OK;
 }

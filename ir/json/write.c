@@ -190,9 +190,9 @@ static void write_sends(struct pen *pen, const struct tutti_algorithm *algorithm
 static enum tutti_status write_heading(FILE *stream, const struct tutti_algorithm *algorithm,
                                        struct tutti_error *err)
 {
-    json_t *claims = NULL;
+    struct tutti_cost cost;
     if (algorithm->claims)
-        TUTTI_TRY(tutti_claims_to_json(algorithm, &claims, err));
+        TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
     json_t *json = heading_json(TUTTI_ALGORITHM_FORMAT, algorithm->name);
     tutti_json_set(&json, "collective", json_string(tutti_collective_name(algorithm->collective)));
     if (tutti_collective_has_root(algorithm->collective))
@@ -200,8 +200,8 @@ static enum tutti_status write_heading(FILE *stream, const struct tutti_algorith
     tutti_json_set(&json, "chunks", json_integer(algorithm->chunks));
     if (algorithm->provenance)
         tutti_json_set(&json, "provenance", json_incref(algorithm->provenance));
-    if (claims)
-        tutti_json_set(&json, "claims", claims);
+    if (algorithm->claims)
+        tutti_json_set(&json, "claims", tutti_claims_to_json(algorithm, &cost));
     tutti_json_set(&json, "topology", topology_json(algorithm->topology));
     enum tutti_status status = tutti_json_write_members(stream, json, 2, err);
     json_decref(json);

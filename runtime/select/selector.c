@@ -207,8 +207,9 @@ static enum tutti_status build_classic(struct search *search, const struct tutti
         TUTTI_TRY(tutti_roster_routes(&selector->roster, selector->device, &selector->routes, err));
     struct tutti_algorithm *algorithm;
     struct tutti_entry *entry;
-    TUTTI_TRY(
-        classic->build(selector->routes, search->call->kind, search->call->root, &algorithm, err));
+    TUTTI_TRY(classic->build(
+        &(struct tutti_problem){selector->routes, search->call->kind, search->call->root}, NULL,
+        &algorithm, err));
     enum tutti_status status = tutti_algorithm_rename(algorithm, err, "%s", classic->name);
     if (status == TUTTI_OK)
         status = tutti_algorithm_verify(algorithm, err);

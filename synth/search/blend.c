@@ -111,7 +111,6 @@ static enum tutti_status offer_blend(struct tutti_search *search,
 
 enum tutti_status tutti_search_blends(struct tutti_search *search, struct tutti_error *err)
 {
-    const struct tutti_problem *problem = &search->problem;
     if (search->pool.count == 0 || search->goal->engine)
         return TUTTI_OK;
     for (const struct tutti_classic *const *classic = tutti_classics; *classic; classic++) {
@@ -120,7 +119,7 @@ enum tutti_status tutti_search_blends(struct tutti_search *search, struct tutti_
             continue;
         struct tutti_algorithm *algorithm = NULL;
         enum tutti_status status =
-            (*classic)->build(problem->routes, problem->collective, problem->root, &algorithm, err);
+            (*classic)->build(&search->problem, search->budget, &algorithm, err);
         if (status == TUTTI_OK)
             status = offer_blend(search, algorithm, err);
         tutti_algorithm_destroy(algorithm);

@@ -234,6 +234,8 @@ static enum tutti_status try_for_fewer_steps(struct tutti_search *search, struct
 
 enum tutti_status tutti_search_builders(struct tutti_search *search, struct tutti_error *err)
 {
+    if (tutti_budget_spent(search->budget))
+        return TUTTI_OK;
     if (is_built_backwards(search->problem.collective))
         TUTTI_TRY(tutti_routes_reverse(search->problem.routes, &search->reversed, err));
     if (search->goal->kind == TUTTI_GOAL_LATENCY) {

@@ -112,10 +112,14 @@ static enum tutti_status run_chain(void *context, int index, struct tutti_error 
 {
     struct chain *chain = (struct chain *)context + index;
     bool mirrors_suffice;
+    if (tutti_budget_spent(&chain->budget))
+        return TUTTI_OK;
     TUTTI_TRY(tutti_search_open(&chain->spread, err));
     TUTTI_TRY(tutti_search_builders(&chain->spread, err));
+    if (chain->spread.pool.count == 0)
+        return TUTTI_OK;
     TUTTI_TRY(mirror_spreads(chain, &mirrors_suffice, err));
-    if (!mirrors_suffice) {
+    if (!mirrors_suffice && !tutti_budget_spent(&chain->budget)) {
         TUTTI_TRY(tutti_search_open(&chain->reduction, err));
         TUTTI_TRY(tutti_search_builders(&chain->reduction, err));
     }
@@ -128,7 +132,6 @@ static void prepare(struct chain *chain, const struct tutti_search *search,
     const struct tutti_goal *goal = search->goal;
     int blocks = tutti_collective_message_blocks(spread, tutti_search_ranks(search));
     *chain = (struct chain){.goal = *goal, .budget = *search->budget, .allreduces.goal = goal};
-    chain->goal.is_part = true;
     chain->goal.max_steps = goal->max_steps ? TUTTI_MAX(goal->max_steps / 2, 1) : 0;
     chain->goal.max_chunks =
         TUTTI_MAX((goal->max_chunks ? goal->max_chunks : TUTTI_MAX_CHUNKS) / blocks, 1);
@@ -145,6 +148,8 @@ static void prepare(struct chain *chain, const struct tutti_search *search,
 enum tutti_status tutti_search_chains(struct tutti_search *search, struct tutti_error *err)
 {
     struct tutti_centre centre;
+    if (tutti_budget_spent(search->budget))
+        return TUTTI_OK;
     TUTTI_TRY(tutti_routes_centre(search->problem.routes, &centre, err));
     const struct tutti_candidate *shortest = tutti_pool_shortest(&search->pool);
     int allowed = search->goal->max_steps ? search->goal->max_steps : TUTTI_MAX_STEPS;

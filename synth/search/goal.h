@@ -2,8 +2,8 @@
 #ifndef TUTTI_SYNTH_SEARCH_GOAL_H
 #define TUTTI_SYNTH_SEARCH_GOAL_H
 
-#include "encoders/problem.h"
 #include "ir/cost.h"
+#include "ir/problem.h"
 
 enum tutti_goal_kind {
     TUTTI_GOAL_LATENCY,   /* fewest steps, then least pipelined cost */
@@ -19,7 +19,6 @@ struct tutti_goal {
     const char *engine;            /* NULL or "auto", "z3", "glpk", or a builder's name */
     int max_steps, max_chunks;     /* or 0 */
     bool hurried;                  /* one of many searches, so it settles sooner */
-    bool is_part;                  /* of an algorithm that will be verified whole */
 };
 
 static inline bool tutti_goal_is_timed(const struct tutti_goal *goal)
@@ -31,8 +30,9 @@ static inline bool tutti_goal_is_timed(const struct tutti_goal *goal)
 enum tutti_status tutti_search_check_engine(const char *text, const char **name,
                                             struct tutti_error *err);
 
-/* *out is verified and named, and carries its claims. It is NULL, with TUTTI_OK, when the search
- * gave up with nothing. TUTTI_ERR_INPUT for an unknown engine or an unreachable rank. */
+/* *out is named and carries its claims; whoever saves or reports it verifies it. It is NULL, with
+ * TUTTI_OK, when the search gave up with nothing. TUTTI_ERR_INPUT for an unknown engine or an
+ * unreachable rank. */
 enum tutti_status tutti_search_goal(const struct tutti_problem *problem,
                                     const struct tutti_goal *goal,
                                     const struct tutti_budget *budget, struct tutti_algorithm **out,

@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "ir/support/array.h"
-#include "ir/verify.h"
 
 static bool no_worse(double a, double b)
 {
@@ -70,27 +69,14 @@ static enum tutti_status admit(struct tutti_pool *pool, struct tutti_candidate *
     return TUTTI_OK;
 }
 
-static enum tutti_status judge(struct tutti_pool *pool, struct tutti_candidate *candidate,
-                               struct tutti_error *err)
-{
-    TUTTI_TRY(tutti_algorithm_cost(candidate->algorithm, &candidate->cost, err));
-    if (!is_wanted(pool, candidate))
-        return TUTTI_OK;
-    enum tutti_status status =
-        pool->goal->is_part ? TUTTI_OK : tutti_algorithm_verify(candidate->algorithm, err);
-    if (status == TUTTI_ERR_INVALID) {
-        tutti_error_prefix(err, "the engine '%s' made an invalid algorithm", candidate->engine);
-        return TUTTI_ERR_INTERNAL;
-    }
-    return status == TUTTI_OK ? admit(pool, candidate, err) : status;
-}
-
 enum tutti_status tutti_pool_offer(struct tutti_pool *pool, struct tutti_algorithm *algorithm,
                                    const char *engine, struct tutti_error *err)
 {
     struct tutti_candidate candidate = {.algorithm = algorithm};
     snprintf(candidate.engine, sizeof candidate.engine, "%s", engine);
-    enum tutti_status status = judge(pool, &candidate, err);
+    enum tutti_status status = tutti_algorithm_cost(algorithm, &candidate.cost, err);
+    if (status == TUTTI_OK && is_wanted(pool, &candidate))
+        status = admit(pool, &candidate, err);
     tutti_algorithm_destroy(candidate.algorithm);
     return status;
 }

@@ -1,4 +1,4 @@
-/* The verified algorithms that a search holds: those that no other beats in every respect. */
+/* The algorithms that a search holds: those that no other beats in every respect. */
 #ifndef TUTTI_SYNTH_SEARCH_POOL_H
 #define TUTTI_SYNTH_SEARCH_POOL_H
 

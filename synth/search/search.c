@@ -60,13 +60,11 @@ enum tutti_status tutti_search_tighten(struct tutti_search *search, bool thoroug
 enum tutti_status tutti_search_classic(struct tutti_search *search,
                                        const struct tutti_classic *classic, struct tutti_error *err)
 {
-    const struct tutti_problem *problem = &search->problem;
     if (tutti_budget_spent(search->budget))
         return TUTTI_OK;
     tutti_search_report(search, classic->name);
     struct tutti_algorithm *algorithm;
-    enum tutti_status status =
-        classic->build(problem->routes, problem->collective, problem->root, &algorithm, err);
+    enum tutti_status status = classic->build(&search->problem, search->budget, &algorithm, err);
     if (status == TUTTI_OK)
         status = tutti_pool_offer(&search->pool, algorithm, classic->name, err);
     return tutti_search_excuse(status);

@@ -63,10 +63,13 @@ static inline int tutti_search_ranks(const struct tutti_search *search)
     return search->problem.routes->topology->rank_count;
 }
 
-/* A limit of size is no failure while another engine may yet do better. */
+/* Neither a limit of size nor a spent budget is a failure: another engine may have an answer. */
 static inline enum tutti_status tutti_search_excuse(enum tutti_status status)
 {
-    return status == TUTTI_ERR_UNSUPPORTED || status == TUTTI_ERR_INPUT ? TUTTI_OK : status;
+    return status == TUTTI_ERR_UNSUPPORTED || status == TUTTI_ERR_INPUT ||
+                   status == TUTTI_ERR_TIMEOUT
+               ? TUTTI_OK
+               : status;
 }
 
 #endif

@@ -31,14 +31,14 @@ static enum tutti_status do_everything(struct work *work, const char *path, stru
     TUTTI_TRY(tutti_routes_reverse(work->routes, &work->reversed, err));
     for (const struct tutti_classic *const *classic = tutti_classics; *classic; classic++) {
         struct tutti_algorithm *algorithm = NULL;
-        enum tutti_status status =
-            (*classic)->build(work->routes, TUTTI_ALLREDUCE, 0, &algorithm, err);
+        enum tutti_status status = (*classic)->build(
+            &(struct tutti_problem){work->routes, TUTTI_ALLREDUCE, 0}, NULL, &algorithm, err);
         tutti_algorithm_destroy(algorithm);
         if (status != TUTTI_ERR_UNSUPPORTED)
             TUTTI_TRY(status);
     }
-    TUTTI_TRY(
-        tutti_classic_find("direct")->build(work->reversed, TUTTI_ALLGATHER, 0, &made[0], err));
+    TUTTI_TRY(tutti_classic_find("direct")->build(
+        &(struct tutti_problem){work->reversed, TUTTI_ALLGATHER, 0}, NULL, &made[0], err));
     TUTTI_TRY(tutti_algorithm_dual(made[0], work->topology, &made[1], err));
     TUTTI_TRY(tutti_algorithm_transplant(made[0], work->topology, &made[2], err));
     TUTTI_TRY(tutti_algorithm_chain(made[1], made[2], &made[3], err));

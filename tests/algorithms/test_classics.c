@@ -34,8 +34,8 @@ static void check_every_classic(const struct tutti_routes *routes, int root)
             bool is_universal =
                 strstr("rings direct", name) || strcmp(name, "halving-doubling") == 0;
             struct tutti_algorithm *algorithm = NULL;
-            enum tutti_status status =
-                (*each)->build(routes, collective, root, &algorithm, &test_error);
+            enum tutti_status status = (*each)->build(
+                &(struct tutti_problem){routes, collective, root}, NULL, &algorithm, &test_error);
             if (status == TUTTI_ERR_UNSUPPORTED && !(is_universal && is_possible))
                 continue;
             if (status == TUTTI_OK)
@@ -141,7 +141,8 @@ static void they_have_their_textbook_costs(void **state)
         struct tutti_algorithm *algorithm = NULL;
         struct tutti_cost cost;
         assert_ok(tutti_classic_find(cases[i].name)
-                      ->build(routes, cases[i].collective, 0, &algorithm, &test_error));
+                      ->build(&(struct tutti_problem){routes, cases[i].collective, 0}, NULL,
+                              &algorithm, &test_error));
         assert_algorithm(algorithm, cases[i].sizes);
         assert_ok(tutti_algorithm_cost(algorithm, &cost, &test_error));
         assert_fraction(cost.pipelined, cases[i].pipelined);
@@ -173,11 +174,26 @@ static void the_hybrid_leaves_the_top_aggregator_alone(void **state)
     int top = tutti_topology_find_node(routes->topology, "top");
     for (int collective = TUTTI_BROADCAST; collective <= TUTTI_ALLREDUCE; collective++) {
         struct tutti_algorithm *hybrid = NULL;
-        assert_ok(tutti_classic_find("hybrid")->build(routes, collective, 3, &hybrid, &test_error));
+        assert_ok(tutti_classic_find("hybrid")->build(
+            &(struct tutti_problem){routes, collective, 3}, NULL, &hybrid, &test_error));
         for (int step = 0; step < hybrid->step_count; step++)
             for (size_t i = 0; i < hybrid->steps[step].send_count; i++)
                 assert_int_not_equal(hybrid->steps[step].sends[i].destination, top);
         tutti_algorithm_destroy(hybrid);
+    }
+    tutti_routes_destroy(routes);
+}
+
+static void a_spent_budget_stops_each(void **state)
+{
+    (void)state;
+    struct tutti_routes *routes = test_routes(test_sketch(SUPER_NODES));
+    struct tutti_problem problem = {routes, TUTTI_ALLREDUCE, 0};
+    struct tutti_budget spent = {.deadline_ns = tutti_clock_ns()};
+    for (const struct tutti_classic *const *each = tutti_classics; *each; each++) {
+        struct tutti_algorithm *algorithm;
+        assert_refused((*each)->build(&problem, &spent, &algorithm, &test_error), TUTTI_ERR_TIMEOUT,
+                       (*each)->name);
     }
     tutti_routes_destroy(routes);
 }
@@ -190,6 +206,7 @@ int main(void)
         cmocka_unit_test(they_have_their_textbook_costs),
         cmocka_unit_test(a_route_may_cross_a_limit_twice),
         cmocka_unit_test(the_hybrid_leaves_the_top_aggregator_alone),
+        cmocka_unit_test(a_spent_budget_stops_each),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

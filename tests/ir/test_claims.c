@@ -43,12 +43,13 @@ static void sound_claims_survive_a_round_trip(void **state)
     };
     for (size_t i = 0; i < sizeof sound / sizeof *sound; i++) {
         struct tutti_algorithm *algorithm;
-        json_t *first, *second;
+        struct tutti_cost cost;
         assert_ok(parse(sound[i], &algorithm));
-        assert_ok(tutti_claims_to_json(algorithm, &first, &test_error));
+        assert_ok(tutti_algorithm_cost(algorithm, &cost, &test_error));
+        json_t *first = tutti_claims_to_json(algorithm, &cost);
         assert_ok(tutti_claims_from_json(first, algorithm, &test_error));
         assert_ok(tutti_algorithm_verify(algorithm, &test_error));
-        assert_ok(tutti_claims_to_json(algorithm, &second, &test_error));
+        json_t *second = tutti_claims_to_json(algorithm, &cost);
         assert_true(json_equal(first, second));
         assert_non_null(
             json_object_get(json_object_get(first, "optimal"), i < 3 ? "cost" : "pareto"));

@@ -71,7 +71,8 @@ static bool has_form(const struct tuning *tuning, const struct tutti_classic *cl
                      enum tutti_collective collective)
 {
     struct tutti_algorithm *algorithm = NULL;
-    enum tutti_status status = classic->build(tuning->probe, collective, 0, &algorithm, NULL);
+    enum tutti_status status = classic->build(&(struct tutti_problem){tuning->probe, collective, 0},
+                                              NULL, &algorithm, NULL);
     tutti_algorithm_destroy(algorithm);
     return status != TUTTI_ERR_UNSUPPORTED;
 }

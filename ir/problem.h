@@ -1,0 +1,33 @@
+/* What every maker of algorithms is asked, and the means to stop it and to watch it. */
+#ifndef TUTTI_IR_PROBLEM_H
+#define TUTTI_IR_PROBLEM_H
+
+#include <stdatomic.h>
+
+#include "ir/algorithm.h"
+#include "ir/support/clock.h"
+
+struct tutti_problem {
+    const struct tutti_routes *routes; /* and with them the topology */
+    enum tutti_collective collective;
+    int root;
+};
+
+/* Engines ration themselves by counting work, so that a seed fixes the result. The clock and the
+ * flag only cut a search short. */
+struct tutti_budget {
+    int64_t deadline_ns;     /* or TUTTI_NEVER */
+    const atomic_bool *stop; /* set by Ctrl-C, or NULL */
+    uint64_t seed;
+    int jobs;
+    void (*progress)(const char *line); /* or NULL */
+};
+
+/* NULL is a budget that is never spent. */
+static inline bool tutti_budget_spent(const struct tutti_budget *budget)
+{
+    return budget &&
+           ((budget->stop && atomic_load(budget->stop)) || tutti_clock_ns() >= budget->deadline_ns);
+}
+
+#endif
