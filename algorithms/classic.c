@@ -38,8 +38,7 @@ enum tutti_status tutti_classic_require_allreduce(enum tutti_collective collecti
 enum tutti_status tutti_classic_require_one_block(enum tutti_collective collective,
                                                   struct tutti_error *err)
 {
-    if (collective != TUTTI_ALLREDUCE && collective != TUTTI_BROADCAST &&
-        collective != TUTTI_REDUCE)
+    if (!tutti_collective_is_one_block(collective))
         return tutti_fail(err, TUTTI_ERR_UNSUPPORTED,
                           "it is an algorithm for allreduce, broadcast and reduce only");
     return TUTTI_OK;

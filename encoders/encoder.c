@@ -17,11 +17,9 @@ const struct tutti_encoder *tutti_encoder_find(const char *name)
     return NULL;
 }
 
-int64_t tutti_instance_least_rounds(const struct tutti_instance *instance,
-                                    struct tutti_fraction cost)
+int64_t tutti_rounds_at(struct tutti_fraction cost, int chunks)
 {
-    return tutti_fraction_ceil(
-        tutti_fraction_of(cost.numerator * instance->chunks, cost.denominator));
+    return tutti_fraction_ceil(tutti_fraction_of(cost.numerator * chunks, cost.denominator));
 }
 
 int64_t tutti_instance_least_effort(const struct tutti_instance *instance)

@@ -17,9 +17,8 @@ struct tutti_instance {
 /* About the least effort with which a schedule could be written down at all. */
 int64_t tutti_instance_least_effort(const struct tutti_instance *instance);
 
-/* For a lower bound in rounds per chunk. */
-int64_t tutti_instance_least_rounds(const struct tutti_instance *instance,
-                                    struct tutti_fraction cost);
+/* The whole rounds that so many chunks take at a cost in rounds per chunk. */
+int64_t tutti_rounds_at(struct tutti_fraction cost, int chunks);
 
 /* All zero is "gave up". */
 struct tutti_answer {
@@ -42,7 +41,6 @@ struct tutti_attempt {
 
 struct tutti_encoder {
     const char *name;
-    const char *summary;
     /* Runs until its effort is spent. To stop it sooner, call it through encoders/race.h. */
     enum tutti_status (*decide)(const struct tutti_attempt *attempt, struct tutti_answer *answer,
                                 struct tutti_error *err);

@@ -17,6 +17,7 @@ encoders_sources = files(
   'flows/balance.c',
   'flows/paths.c',
   'support/congestion.c',
+  'support/glpk_guard.c',
   'support/ladder.c',
   'support/lp.c',
   'support/maxflow.c',

@@ -252,14 +252,6 @@ int64_t tutti_algorithm_rounds(const struct tutti_algorithm *algorithm)
     return rounds;
 }
 
-size_t tutti_algorithm_send_count(const struct tutti_algorithm *algorithm)
-{
-    size_t count = 0;
-    for (int step = 0; step < algorithm->step_count; step++)
-        count += algorithm->steps[step].send_count;
-    return count;
-}
-
 uint64_t tutti_algorithm_fingerprint(const struct tutti_algorithm *algorithm)
 {
     uint64_t hash = tutti_hash_add(algorithm->collective, algorithm->root);

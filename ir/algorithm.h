@@ -30,11 +30,12 @@ struct tutti_algorithm {
     int chunks;
     struct tutti_step *steps;
     int step_count;
+    size_t send_count;           /* of all steps */
     struct tutti_claims *claims; /* what is known of its optimality, or NULL */
     struct json_t *provenance;   /* where it came from, kept as the file has it; or NULL */
 
     int *via;
-    size_t via_count, via_capacity, step_capacity, send_count;
+    size_t via_count, via_capacity, step_capacity;
 };
 
 /* With no steps. Retains the topology. */
@@ -66,7 +67,6 @@ enum tutti_status tutti_algorithm_deliver(enum tutti_status status,
 /* Blocks times `chunks`: one more than the highest chunk id. */
 int tutti_algorithm_chunk_count(const struct tutti_algorithm *algorithm);
 int64_t tutti_algorithm_rounds(const struct tutti_algorithm *algorithm);
-size_t tutti_algorithm_send_count(const struct tutti_algorithm *algorithm);
 /* Equal for algorithms that move the same data the same way. Indexes store it, so its value for a
  * given file can never change. */
 uint64_t tutti_algorithm_fingerprint(const struct tutti_algorithm *algorithm);
@@ -85,6 +85,16 @@ static inline int tutti_send_node(const struct tutti_algorithm *algorithm,
         return send->source;
     return position > send->via_count ? send->destination
                                       : algorithm->via[send->via_start + position - 1];
+}
+
+static inline bool tutti_sends_share_route(const struct tutti_algorithm *algorithm,
+                                           const struct tutti_send *a, const struct tutti_send *b)
+{
+    bool is_same = a->via_count == b->via_count;
+    for (int position = 0; is_same && position <= a->via_count + 1; position++)
+        is_same =
+            tutti_send_node(algorithm, a, position) == tutti_send_node(algorithm, b, position);
+    return is_same;
 }
 
 /* The route that adds the same send again. It lists no resources. */

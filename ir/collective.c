@@ -39,6 +39,23 @@ bool tutti_collective_reduces(enum tutti_collective collective)
            collective == TUTTI_REDUCESCATTER;
 }
 
+bool tutti_collective_starts_at_root(enum tutti_collective collective)
+{
+    return collective == TUTTI_BROADCAST || collective == TUTTI_SCATTER;
+}
+
+bool tutti_collective_is_one_block(enum tutti_collective collective)
+{
+    return collective == TUTTI_BROADCAST || collective == TUTTI_REDUCE ||
+           collective == TUTTI_ALLREDUCE;
+}
+
+bool tutti_collective_is_flow(enum tutti_collective collective)
+{
+    return collective == TUTTI_GATHER || collective == TUTTI_SCATTER ||
+           collective == TUTTI_ALLTOALL;
+}
+
 enum tutti_collective tutti_collective_dual(enum tutti_collective collective)
 {
     static const enum tutti_collective duals[TUTTI_COLLECTIVE_COUNT] = {
@@ -52,9 +69,7 @@ enum tutti_collective tutti_collective_dual(enum tutti_collective collective)
 
 int tutti_collective_message_blocks(enum tutti_collective collective, int ranks)
 {
-    bool is_one_block = collective == TUTTI_BROADCAST || collective == TUTTI_REDUCE ||
-                        collective == TUTTI_ALLREDUCE;
-    return is_one_block ? 1 : ranks;
+    return tutti_collective_is_one_block(collective) ? 1 : ranks;
 }
 
 int64_t tutti_collective_block_count(enum tutti_collective collective, int ranks)

@@ -35,6 +35,12 @@ enum tutti_status tutti_collective_parse(const char *text, enum tutti_collective
                                          struct tutti_error *err);
 bool tutti_collective_has_root(enum tutti_collective collective);
 bool tutti_collective_reduces(enum tutti_collective collective);
+/* Broadcast and scatter. */
+bool tutti_collective_starts_at_root(enum tutti_collective collective);
+/* Broadcast, reduce and allreduce. */
+bool tutti_collective_is_one_block(enum tutti_collective collective);
+/* Gather, scatter and alltoall, whose blocks have one source and one sink. */
+bool tutti_collective_is_flow(enum tutti_collective collective);
 /* What it becomes when played backwards. Allreduce and alltoall are their own duals. */
 enum tutti_collective tutti_collective_dual(enum tutti_collective collective);
 

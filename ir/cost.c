@@ -46,7 +46,7 @@ static double count_waves(struct meter *meter, const struct tutti_algorithm *alg
     return fmax(1, (double)peers / PEERS_PER_WAVE);
 }
 
-static void find_busiest(const struct meter *meter, const struct tutti_algorithm *algorithm,
+static void cost_busiest(const struct meter *meter, const struct tutti_algorithm *algorithm,
                          struct tutti_cost *cost)
 {
     const struct tutti_topology *topology = algorithm->topology;
@@ -54,10 +54,8 @@ static void find_busiest(const struct meter *meter, const struct tutti_algorithm
     for (int resource = 0; resource < tutti_resource_count(topology); resource++) {
         struct tutti_fraction time = {meter->total[resource],
                                       tutti_resource_kb_per_s(topology, resource)};
-        if (tutti_fraction_compare(time, most) > 0) {
+        if (tutti_fraction_compare(time, most) > 0)
             most = time;
-            cost->busiest_resource = resource;
-        }
     }
     cost->pipelined = tutti_fraction_of(most.numerator * topology->unit_kb_per_s,
                                         most.denominator * algorithm->chunks);
@@ -80,7 +78,7 @@ static enum tutti_status measure(struct meter *meter, const struct tutti_algorit
         cost->latency_us += waves * load->latency_us;
         cost->waves += waves;
     }
-    find_busiest(meter, algorithm, cost);
+    cost_busiest(meter, algorithm, cost);
     return TUTTI_OK;
 }
 
@@ -99,7 +97,6 @@ enum tutti_status tutti_algorithm_cost(const struct tutti_algorithm *algorithm,
     *cost = (struct tutti_cost){
         .steps = algorithm->step_count,
         .stepwise = tutti_fraction_of(tutti_algorithm_rounds(algorithm), algorithm->chunks),
-        .busiest_resource = TUTTI_NONE,
         .round_us_per_byte = tutti_cost_round_us_per_byte(topology, algorithm->collective),
     };
     struct meter meter;
@@ -119,19 +116,21 @@ enum tutti_status tutti_algorithm_cost(const struct tutti_algorithm *algorithm,
     return status;
 }
 
-void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int step, int64_t *load)
+void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int64_t *load)
 {
     const struct tutti_topology *topology = algorithm->topology;
-    for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
-        const struct tutti_send *send = &algorithm->steps[step].sends[i];
-        for (int hop = 0; hop <= send->via_count; hop++) {
-            int link = tutti_topology_find_link(topology, tutti_send_node(algorithm, send, hop),
-                                                tutti_send_node(algorithm, send, hop + 1));
-            load[link]++;
-            for (int at = topology->limit_start[link]; at < topology->limit_start[link + 1]; at++)
-                load[topology->link_count + topology->link_limits[at]]++;
+    for (int step = 0; step < algorithm->step_count; step++)
+        for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
+            const struct tutti_send *send = &algorithm->steps[step].sends[i];
+            for (int hop = 0; hop <= send->via_count; hop++) {
+                int link = tutti_topology_find_link(topology, tutti_send_node(algorithm, send, hop),
+                                                    tutti_send_node(algorithm, send, hop + 1));
+                load[link]++;
+                for (int at = topology->limit_start[link]; at < topology->limit_start[link + 1];
+                     at++)
+                    load[topology->link_count + topology->link_limits[at]]++;
+            }
         }
-    }
 }
 
 double tutti_cost_gb_per_s(const struct tutti_cost *cost)
@@ -169,12 +168,6 @@ static double best_slices(struct terms terms, double message_bytes)
         return 1;
     double most = fmax(1, message_bytes);
     return terms.gap_us > 0 ? fmin(most, sqrt(terms.fill_us / terms.gap_us)) : most;
-}
-
-double tutti_cost_slices(const struct tutti_cost *cost, const struct tutti_cost_model *model,
-                         double message_bytes)
-{
-    return best_slices(terms_of(cost, model, message_bytes), message_bytes);
 }
 
 double tutti_cost_predict_us(const struct tutti_cost *cost, const struct tutti_cost_model *model,

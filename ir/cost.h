@@ -19,7 +19,6 @@ struct tutti_cost {
     int steps;
     struct tutti_fraction stepwise;  /* rounds per chunk when a step ends before the next begins */
     struct tutti_fraction pipelined; /* the same for the busiest resource over all steps */
-    int busiest_resource;            /* or TUTTI_NONE */
     double latency_us;               /* of all steps */
     double round_us_per_byte;        /* one round per chunk, for each byte of the message */
 
@@ -34,16 +33,13 @@ enum tutti_status tutti_algorithm_cost(const struct tutti_algorithm *algorithm,
 double tutti_cost_round_us_per_byte(const struct tutti_topology *topology,
                                     enum tutti_collective collective);
 
-/* Adds one step's chunks to `load`, which has an entry for each resource. */
-void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int step, int64_t *load);
+/* Adds all its chunks to `load`, which has an entry for each resource. */
+void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int64_t *load);
 
 /* Message bytes over time, for an endless pipelined message. */
 double tutti_cost_gb_per_s(const struct tutti_cost *cost);
 
 double tutti_cost_predict_us(const struct tutti_cost *cost, const struct tutti_cost_model *model,
                              double message_bytes);
-/* The number of slices that the prediction assumes: at least 1, and not a whole number. */
-double tutti_cost_slices(const struct tutti_cost *cost, const struct tutti_cost_model *model,
-                         double message_bytes);
 
 #endif

@@ -9,8 +9,7 @@ enum tutti_status tutti_history_init(struct tutti_history *history,
 {
     int chunk_count = tutti_algorithm_chunk_count(algorithm);
     int *start = tutti_array_create(chunk_count + 1, sizeof *start);
-    struct tutti_event *events =
-        tutti_array_create(tutti_algorithm_send_count(algorithm), sizeof *events);
+    struct tutti_event *events = tutti_array_create(algorithm->send_count, sizeof *events);
     *history = (struct tutti_history){start, events};
     if (!start || !events) {
         tutti_history_free(history);

@@ -15,18 +15,15 @@
 #define INDEX_FORMAT "tutti-index"
 #define LARGEST 1e30
 
-static bool join(const char *folder, const char *file, char path[PATH_MAX])
-{
-    errno = ENAMETOOLONG;
-    return snprintf(path, PATH_MAX, "%s/%s", folder, file) < PATH_MAX;
-}
-
 /* Negative, with errno set, if there is no such file. */
 static int64_t file_bytes(const char *folder, const char *file)
 {
     char path[PATH_MAX];
     struct stat facts;
-    return join(folder, file, path) && stat(path, &facts) == 0 ? facts.st_size : -1;
+    errno = ENAMETOOLONG;
+    return tutti_folder_path(folder, file, path, NULL) == TUTTI_OK && stat(path, &facts) == 0
+               ? facts.st_size
+               : -1;
 }
 
 bool tutti_index_is_fresh(const struct tutti_index_entry *entry, const char *folder)
@@ -79,8 +76,8 @@ bool tutti_index_has_members(const struct tutti_index_entry *entry,
         strcmp(entry->members->name, topology->name) != 0)
         return false;
     for (int rank = 0; rank < topology->rank_count; rank++) {
-        const struct tutti_node *a = &entry->members->nodes[entry->members->rank_nodes[rank]];
-        const struct tutti_node *b = &topology->nodes[topology->rank_nodes[rank]];
+        const struct tutti_node *a = tutti_topology_rank(entry->members, rank);
+        const struct tutti_node *b = tutti_topology_rank(topology, rank);
         if (!same_text(a->name, b->name) || !same_text(a->host, b->host) ||
             !same_text(a->device, b->device) || a->index != b->index || a->numa != b->numa)
             return false;
@@ -100,7 +97,7 @@ static enum tutti_status find_members(const struct tutti_index *index,
         }
     TUTTI_TRY(tutti_topology_create(topology->name, members, err));
     for (int rank = 0; rank < topology->rank_count; rank++) {
-        const struct tutti_node *node = &topology->nodes[topology->rank_nodes[rank]];
+        const struct tutti_node *node = tutti_topology_rank(topology, rank);
         TUTTI_TRY(tutti_topology_copy_node(*members, node->name, node, NULL, err));
     }
     return tutti_topology_finish(*members, err);
@@ -142,7 +139,6 @@ static enum tutti_status read_fraction(const json_t *json, const char *key,
 static enum tutti_status read_cost(const json_t *json, struct tutti_cost *cost,
                                    struct tutti_error *err)
 {
-    cost->busiest_resource = TUTTI_NONE;
     TUTTI_TRY(
         tutti_json_get_int(json, "steps", TUTTI_REQUIRED, 0, TUTTI_MAX_STEPS, &cost->steps, err));
     TUTTI_TRY(read_fraction(json, "stepwise", &cost->stepwise, err));
@@ -220,9 +216,10 @@ enum tutti_status tutti_index_load(const char *folder, struct tutti_index *index
                                    struct tutti_error *err)
 {
     char path[PATH_MAX];
-    if (!join(folder, TUTTI_INDEX_FILE, path) || file_bytes(folder, TUTTI_INDEX_FILE) < 0)
+    if (file_bytes(folder, TUTTI_INDEX_FILE) < 0)
         return TUTTI_OK;
     json_t *json;
+    TUTTI_TRY(tutti_folder_path(folder, TUTTI_INDEX_FILE, path, err));
     TUTTI_TRY(tutti_json_load(path, &json, err));
     enum tutti_status status = read_index(json, index, err);
     if (status != TUTTI_OK)
@@ -263,8 +260,7 @@ enum tutti_status tutti_index_save(const struct tutti_index *index, const char *
                                    struct tutti_error *err)
 {
     char path[PATH_MAX];
-    if (!join(folder, TUTTI_INDEX_FILE, path))
-        return tutti_fail(err, TUTTI_ERR_INPUT, "%s: %s", folder, strerror(errno));
+    TUTTI_TRY(tutti_folder_path(folder, TUTTI_INDEX_FILE, path, err));
     json_t *json = json_pack("{ss si}", "format", INDEX_FORMAT, "version", TUTTI_FORMAT_VERSION);
     json_t *groups = json_array();
     for (size_t position = 0; position < index->count;)

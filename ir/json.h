@@ -22,10 +22,8 @@ enum tutti_status tutti_topology_from_json(const struct json_t *json, bool ranks
 enum tutti_status tutti_topology_to_json(const struct tutti_topology *topology, struct json_t **out,
                                          struct tutti_error *err);
 
-/* All three verify: TUTTI_ERR_INPUT for what cannot be read, TUTTI_ERR_INVALID for a broken rule.
+/* Both verify: TUTTI_ERR_INPUT for what cannot be read, TUTTI_ERR_INVALID for a broken rule.
  */
-enum tutti_status tutti_algorithm_parse(const char *text, size_t length, const char *origin,
-                                        struct tutti_algorithm **out, struct tutti_error *err);
 enum tutti_status tutti_algorithm_load(const char *path, struct tutti_algorithm **out,
                                        struct tutti_error *err);
 enum tutti_status tutti_algorithm_save(const struct tutti_algorithm *algorithm, const char *path,

@@ -13,6 +13,7 @@ ir_sources = files(
   'cost.c',
   'fraction.c',
   'history.c',
+  'hosts.c',
   'index.c',
   'json/read.c',
   'json/read_topology.c',

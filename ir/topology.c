@@ -75,10 +75,7 @@ static bool table_reserve(struct table *table, int count)
 
 static uint32_t name_key(const char *name)
 {
-    uint64_t hash = 0;
-    for (; *name; name++)
-        hash = tutti_mix(hash + (unsigned char)*name);
-    return (uint32_t)hash;
+    return (uint32_t)tutti_hash_text(0, name);
 }
 
 _Static_assert(TUTTI_MAX_NODES <= UINT16_MAX, "a pair of nodes fits a key");
@@ -266,15 +263,10 @@ enum tutti_status tutti_topology_add_duplex(struct tutti_topology *topology, str
     return tutti_topology_add_link(topology, turned(link), err);
 }
 
-static int compare_ints(const void *a, const void *b)
-{
-    return *(const int *)a - *(const int *)b;
-}
-
 /* A link that is listed twice counts once. */
 static int sort_distinct(int *links, int count)
 {
-    qsort(links, count, sizeof *links, compare_ints);
+    qsort(links, count, sizeof *links, tutti_compare_ints);
     int kept = 0;
     for (int i = 0; i < count; i++)
         if (kept == 0 || links[kept - 1] != links[i])
@@ -458,6 +450,25 @@ int tutti_topology_holder_count(const struct tutti_topology *topology)
     for (int node = 0; node < topology->node_count; node++)
         holders += tutti_node_holds(&topology->nodes[node]);
     return holders;
+}
+
+bool tutti_topologies_are_wired_alike(const struct tutti_topology *a,
+                                      const struct tutti_topology *b)
+{
+    bool same = a->node_count == b->node_count && a->link_count == b->link_count &&
+                a->limit_count == b->limit_count && a->unit_kb_per_s == b->unit_kb_per_s;
+    for (int i = 0; same && i < a->node_count; i++)
+        same = a->nodes[i].kind == b->nodes[i].kind;
+    for (int i = 0; same && i < a->link_count; i++)
+        same = a->links[i].from == b->links[i].from && a->links[i].to == b->links[i].to &&
+               tutti_link_latency_us(&a->links[i]) == tutti_link_latency_us(&b->links[i]);
+    for (int i = 0; same && i < tutti_resource_count(a); i++)
+        same = tutti_resource_kb_per_s(a, i) == tutti_resource_kb_per_s(b, i);
+    for (int i = 0; same && i < a->limit_count; i++)
+        same = a->limits[i].link_count == b->limits[i].link_count &&
+               memcmp(a->limits[i].links, b->limits[i].links,
+                      a->limits[i].link_count * sizeof(int)) == 0;
+    return same;
 }
 
 double tutti_link_latency_us(const struct tutti_link *link)

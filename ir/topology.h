@@ -95,6 +95,12 @@ static inline bool tutti_node_forwards(const struct tutti_node *node)
     return node->kind == TUTTI_NODE_SWITCH || node->kind == TUTTI_NODE_AGGREGATOR;
 }
 
+static inline const struct tutti_node *tutti_topology_rank(const struct tutti_topology *topology,
+                                                           int rank)
+{
+    return &topology->nodes[topology->rank_nodes[rank]];
+}
+
 /* As files spell them, by kind. An unstated link kind has no name. */
 extern const char *const tutti_node_kind_names[TUTTI_NODE_AGGREGATOR + 1];
 extern const char *const tutti_link_kind_names[TUTTI_LINK_NET + 1];
@@ -130,6 +136,10 @@ int tutti_topology_find_node(const struct tutti_topology *topology, const char *
 int tutti_topology_find_link(const struct tutti_topology *topology, int from, int to);
 
 int tutti_topology_holder_count(const struct tutti_topology *topology);
+
+/* Whether the two differ at most in names and in what they say of hosts and kinds of link. */
+bool tutti_topologies_are_wired_alike(const struct tutti_topology *a,
+                                      const struct tutti_topology *b);
 
 /* Every link turned round. Nodes, links and limits keep their positions. */
 enum tutti_status tutti_topology_reverse(const struct tutti_topology *topology,

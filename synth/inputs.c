@@ -6,6 +6,7 @@
 
 #include "ir/json.h"
 #include "ir/support/array.h"
+#include "ir/support/file.h"
 #include "ir/support/json.h"
 
 static enum tutti_status take(struct tutti_inputs *inputs, char *path, struct tutti_error *err)
@@ -51,13 +52,9 @@ static bool is_another_format(const char *path)
 static enum tutti_status add_member(struct tutti_inputs *inputs, const char *folder,
                                     const char *name, struct tutti_error *err)
 {
-    char *path;
-    if (asprintf(&path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name) < 0)
-        return tutti_fail_memory(err, "listing files");
-    if (!is_another_format(path))
-        return take(inputs, path, err);
-    free(path);
-    return TUTTI_OK;
+    char path[PATH_MAX];
+    TUTTI_TRY(tutti_folder_path(folder, name, path, err));
+    return is_another_format(path) ? TUTTI_OK : take(inputs, strdup(path), err);
 }
 
 enum tutti_status tutti_inputs_add(struct tutti_inputs *inputs, const char *operand,

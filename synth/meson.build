@@ -51,6 +51,7 @@ synth_sources = files(
   'show/page.c',
   'show/plots.c',
   'show/steps.c',
+  'show/usage.c',
   'solve.c',
   'source.c',
   'topology.c',

@@ -52,11 +52,9 @@ struct portfolio {
 static void enter(struct portfolio *portfolio, const struct tutti_encoder *only)
 {
     enum tutti_collective collective = portfolio->instance->problem.collective;
-    bool is_flow =
-        collective == TUTTI_GATHER || collective == TUTTI_SCATTER || collective == TUTTI_ALLTOALL;
-    const struct entrant *entrants = is_flow                         ? for_flows
-                                     : collective == TUTTI_ALLREDUCE ? for_allreduce
-                                                                     : for_trees;
+    const struct entrant *entrants = tutti_collective_is_flow(collective) ? for_flows
+                                     : collective == TUTTI_ALLREDUCE      ? for_allreduce
+                                                                          : for_trees;
     for (int i = 0; !only && i < MAX_ENTRANTS; i++)
         portfolio->entrants[i] = entrants[i];
     if (only)

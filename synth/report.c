@@ -28,8 +28,8 @@ static void add_claims(const struct tutti_algorithm *algorithm, const struct tut
     tutti_json_set(json, "claims", tutti_claims_to_json(algorithm, cost));
 }
 
-enum tutti_status tutti_report_json(const struct tutti_algorithm *algorithm, const char *path,
-                                    json_t **out, struct tutti_error *err)
+static enum tutti_status describe_as_json(const struct tutti_algorithm *algorithm, const char *path,
+                                          json_t **out, struct tutti_error *err)
 {
     const struct tutti_topology *topology = algorithm->topology;
     struct tutti_cost cost;
@@ -45,7 +45,7 @@ enum tutti_status tutti_report_json(const struct tutti_algorithm *algorithm, con
     tutti_json_set(&json, "chunks", json_integer(algorithm->chunks));
     tutti_json_set(&json, "steps", json_integer(algorithm->step_count));
     tutti_json_set(&json, "rounds", json_integer(tutti_algorithm_rounds(algorithm)));
-    tutti_json_set(&json, "sends", json_integer((json_int_t)tutti_algorithm_send_count(algorithm)));
+    tutti_json_set(&json, "sends", json_integer((json_int_t)algorithm->send_count));
     tutti_json_set(&json, "stepwise", fraction_json(cost.stepwise));
     tutti_json_set(&json, "pipelined", fraction_json(cost.pipelined));
     tutti_json_set(&json, "unit_gb_per_s",
@@ -71,9 +71,9 @@ struct tutti_title tutti_report_title(const struct tutti_topology *topology,
     return title;
 }
 
-enum tutti_status tutti_report_text(FILE *stream, const char *verdict,
-                                    const struct tutti_algorithm *algorithm, const char *path,
-                                    struct tutti_error *err)
+static enum tutti_status describe_as_text(FILE *stream, const char *verdict,
+                                          const struct tutti_algorithm *algorithm, const char *path,
+                                          struct tutti_error *err)
 {
     struct tutti_cost cost;
     TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
@@ -103,9 +103,9 @@ static enum tutti_status report_to(FILE *stream, const struct tutti_invocation *
 {
     tutti_progress_clear();
     if (!call->json)
-        return tutti_report_text(stream, verdict, algorithm, path, err);
+        return describe_as_text(stream, verdict, algorithm, path, err);
     json_t *facts;
-    TUTTI_TRY(tutti_report_json(algorithm, path, &facts, err));
+    TUTTI_TRY(describe_as_json(algorithm, path, &facts, err));
     json_t *json = json_object();
     tutti_json_set(&json, "verdict", json_string(verdict));
     tutti_json_merge(&json, facts);

@@ -14,16 +14,9 @@ struct tutti_title {
 struct tutti_title tutti_report_title(const struct tutti_topology *topology,
                                       enum tutti_collective collective, int root);
 
-/* Its file (unless `path` is NULL), name, sizes, costs, bound, gap and claims. */
-enum tutti_status tutti_report_json(const struct tutti_algorithm *algorithm, const char *path,
-                                    json_t **out, struct tutti_error *err);
-/* The same in a few lines, the first of which starts with `verdict`. */
-enum tutti_status tutti_report_text(FILE *stream, const char *verdict,
-                                    const struct tutti_algorithm *algorithm, const char *path,
-                                    struct tutti_error *err);
-
-/* Prints one or the other, as --json says. The JSON has "verdict" and the members of `extra`, which
- * may be NULL and stays the caller's. */
+/* Prints its file (unless `path` is NULL), name, sizes, costs, bound, gap and claims: in a few
+ * lines that start with `verdict`, or as --json says. The JSON has "verdict" and the members of
+ * `extra`, which may be NULL and stays the caller's. */
 enum tutti_status tutti_report(const struct tutti_invocation *call, const char *verdict,
                                const struct tutti_algorithm *algorithm, const char *path,
                                json_t *extra, struct tutti_error *err);

@@ -25,7 +25,7 @@ void tutti_courier_place(struct tutti_courier *courier, int node)
     courier->origin = node;
 }
 
-bool tutti_courier_has_reached(const struct tutti_courier *courier, int node)
+static bool has_reached(const struct tutti_courier *courier, int node)
 {
     return courier->stops[node].serial == courier->serial && courier->stops[node].has_chunk;
 }
@@ -79,7 +79,7 @@ static enum tutti_status send_by_detour(struct tutti_courier *courier, int from,
                           courier->routes->topology->nodes[from].name,
                           courier->routes->topology->nodes[to].name);
     int length = 0;
-    for (int node = to; !tutti_courier_has_reached(courier, node); length++) {
+    for (int node = to; !has_reached(courier, node); length++) {
         courier->path[length] = &courier->routes->routes[tree[node]];
         node = tutti_route_tail(courier->path[length], courier->is_inward);
     }
@@ -91,9 +91,9 @@ static enum tutti_status send_by_detour(struct tutti_courier *courier, int from,
 enum tutti_status tutti_courier_send(struct tutti_courier *courier, int from, int to,
                                      struct tutti_error *err)
 {
-    if (tutti_courier_has_reached(courier, to))
+    if (has_reached(courier, to))
         return TUTTI_OK;
-    if (!tutti_courier_has_reached(courier, from))
+    if (!has_reached(courier, from))
         from = courier->origin;
     const struct tutti_route *route = tutti_courier_route(courier, from, to);
     return route ? tutti_courier_send_by(courier, route, err)
@@ -104,7 +104,7 @@ enum tutti_status tutti_courier_send_along(struct tutti_courier *courier, const 
                                            int count, struct tutti_error *err)
 {
     int at = count - 1;
-    while (at > 0 && !tutti_courier_has_reached(courier, nodes[at]))
+    while (at > 0 && !has_reached(courier, nodes[at]))
         at--;
     for (; at + 1 < count; at++)
         TUTTI_TRY(tutti_courier_send(courier, nodes[at], nodes[at + 1], err));

@@ -59,7 +59,6 @@ static inline int tutti_courier_node(const struct tutti_courier *courier, int ra
 
 /* Declares that the chunk starts there. */
 void tutti_courier_place(struct tutti_courier *courier, int node);
-bool tutti_courier_has_reached(const struct tutti_courier *courier, int node);
 /* The route that takes the chunk from `from` to `to`, so the opposite one when inward; or NULL. */
 const struct tutti_route *tutti_courier_route(const struct tutti_courier *courier, int from,
                                               int to);

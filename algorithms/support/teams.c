@@ -1,7 +1,6 @@
 #include "algorithms/support/teams.h"
 
-#include <string.h>
-
+#include "ir/hosts.h"
 #include "ir/support/array.h"
 #include "ir/support/groups.h"
 
@@ -35,10 +34,9 @@ int tutti_nearest_aggregator(const struct tutti_routes *routes, int rank)
 
 static bool share_place(const struct tutti_topology *topology, int a, int b, bool by_socket)
 {
-    const struct tutti_node *one = &topology->nodes[topology->rank_nodes[a]];
-    const struct tutti_node *other = &topology->nodes[topology->rank_nodes[b]];
-    return (!by_socket || one->numa == other->numa) &&
-           strcmp(one->host ? one->host : "", other->host ? other->host : "") == 0;
+    const struct tutti_node *one = tutti_topology_rank(topology, a);
+    const struct tutti_node *other = tutti_topology_rank(topology, b);
+    return (!by_socket || one->numa == other->numa) && tutti_nodes_have_same_host(one, other);
 }
 
 /* A label is any number below the node count that is the same for a team's members. */

@@ -8,6 +8,7 @@
 #include "encoders/bounds/internal.h"
 #include "encoders/bounds/sieve.h"
 #include "encoders/support/price.h"
+#include "ir/hosts.h"
 #include "ir/support/array.h"
 #include "ir/support/random.h"
 
@@ -128,7 +129,7 @@ static enum tutti_status add_cut(struct program *program, const struct tutti_cut
 
 static bool same_host(const struct tutti_node *a, const struct tutti_node *b)
 {
-    return a->host && b->host && strcmp(a->host, b->host) == 0;
+    return a->host && tutti_nodes_have_same_host(a, b);
 }
 
 /* The cuts that usually decide: around each rank and each host. */
@@ -139,8 +140,7 @@ static enum tutti_status add_likely_cuts(struct program *program, bool outward,
     for (int rank = 0; rank < topology->rank_count; rank++) {
         int node = topology->rank_nodes[rank];
         TUTTI_TRY(add_cut(program, &(struct tutti_cut){&node, 1, outward, 1}, err));
-        if (rank > 0 &&
-            same_host(&topology->nodes[node], &topology->nodes[topology->rank_nodes[rank - 1]]))
+        if (rank > 0 && same_host(&topology->nodes[node], tutti_topology_rank(topology, rank - 1)))
             continue;
         struct tutti_cut host = {.nodes = program->nodes, .outward = outward};
         for (int other = 0; other < topology->node_count; other++)

@@ -3,13 +3,11 @@
 int tutti_cut_families(const struct tutti_problem *problem, struct tutti_cut_family families[2])
 {
     enum tutti_collective collective = problem->collective;
-    bool one_block = collective == TUTTI_BROADCAST || collective == TUTTI_REDUCE ||
-                     collective == TUTTI_ALLREDUCE;
     bool one_sink = collective == TUTTI_GATHER || collective == TUTTI_SCATTER;
     families[0] = families[1] = (struct tutti_cut_family){
         .outward = collective == TUTTI_REDUCE || collective == TUTTI_REDUCESCATTER ||
                    collective == TUTTI_SCATTER,
-        .source = one_block ? problem->root : TUTTI_EVERY_RANK,
+        .source = tutti_collective_is_one_block(collective) ? problem->root : TUTTI_EVERY_RANK,
         .sink = one_sink ? problem->root : TUTTI_EVERY_RANK,
     };
     families[1].outward = true;

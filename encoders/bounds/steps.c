@@ -21,7 +21,7 @@ static bool find_waiting_pair(const struct rumours *rumours, struct tutti_step_b
 {
     const struct tutti_problem *problem = rumours->problem;
     int ranks = problem->routes->topology->rank_count;
-    bool from_root = problem->collective == TUTTI_BROADCAST || problem->collective == TUTTI_SCATTER;
+    bool from_root = tutti_collective_starts_at_root(problem->collective);
     bool to_root = tutti_collective_has_root(problem->collective) && !from_root;
     for (int from = pair->from, to = pair->to; from < ranks; from++, to = 0)
         for (; to < ranks && (!from_root || from == problem->root); to++)
@@ -69,8 +69,8 @@ enum tutti_status tutti_bound_steps(const struct tutti_problem *problem,
     if (stuck)
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "rank %d (%s) is unreachable from rank %d (%s), and %s needs a way there",
-                          pair.to, topology->nodes[topology->rank_nodes[pair.to]].name, pair.from,
-                          topology->nodes[topology->rank_nodes[pair.from]].name,
+                          pair.to, tutti_topology_rank(topology, pair.to)->name, pair.from,
+                          tutti_topology_rank(topology, pair.from)->name,
                           tutti_collective_name(problem->collective));
     *out = pair;
     return TUTTI_OK;

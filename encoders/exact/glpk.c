@@ -1,10 +1,9 @@
 /* The model as an integer program in GLPK. */
-#include <glpk.h>
 #include <limits.h>
 #include <math.h>
-#include <setjmp.h>
 
 #include "encoders/exact/model/model.h"
+#include "encoders/support/glpk_guard.h"
 #include "ir/support/array.h"
 #include "ir/support/random.h"
 
@@ -20,6 +19,8 @@ struct session {
     int64_t max_pivots, nodes;
     int *columns; /* of one row; GLPK counts from 1 */
     double *coefficients;
+    enum tutti_verdict verdict;
+    int64_t *values; /* by variable */
 };
 
 static int bound_type(int64_t low, int64_t high)
@@ -117,35 +118,25 @@ static enum tutti_verdict search(struct session *session)
     return !failure && status == GLP_NOFEAS ? TUTTI_INFEASIBLE : TUTTI_GAVE_UP;
 }
 
-static void escape(void *info)
+static void load_and_search(void *argument)
 {
-    longjmp(*(jmp_buf *)info, 1);
-}
-
-static int swallow(void *info, const char *text)
-{
-    (void)info, (void)text;
-    return 1;
-}
-
-/* When memory or precision runs out GLPK prints and aborts, unless its hooks intervene. */
-static enum tutti_verdict search_guarded(struct session *session, int64_t *values)
-{
-    jmp_buf on_error;
-    if (setjmp(on_error)) {
-        glp_free_env();
-        return TUTTI_GAVE_UP;
-    }
-    glp_term_hook(swallow, NULL);
-    glp_error_hook(escape, &on_error);
+    struct session *session = argument;
     glp_mem_limit(MAX_MEGABYTES);
-    session->problem = glp_create_prob();
     load(session);
-    enum tutti_verdict verdict = search(session);
-    for (int i = 0; verdict == TUTTI_FOUND && i < session->formula->variable_count; i++)
-        values[i] = llround(glp_mip_col_val(session->problem, i + 1));
-    glp_free_env();
-    return verdict;
+    session->verdict = search(session);
+    for (int i = 0; session->verdict == TUTTI_FOUND && i < session->formula->variable_count; i++)
+        session->values[i] = llround(glp_mip_col_val(session->problem, i + 1));
+}
+
+/* When memory or precision runs out, it gives up. */
+static enum tutti_verdict search_guarded(struct session *session)
+{
+    struct tutti_glpk glpk;
+    bool is_whole = tutti_glpk_open(&glpk);
+    session->problem = glpk.problem;
+    is_whole = is_whole && tutti_glpk_call(&glpk, NULL, load_and_search, session);
+    tutti_glpk_close(&glpk);
+    return is_whole ? session->verdict : TUTTI_GAVE_UP;
 }
 
 static enum tutti_status solve_formula(const struct tutti_formula *formula,
@@ -156,13 +147,14 @@ static enum tutti_status solve_formula(const struct tutti_formula *formula,
     struct session session = {
         .formula = formula,
         .seed = trial.seed,
+        .values = values,
         .max_pivots = (int64_t)fmin((double)trial.effort * PIVOT_LINES_PER_EFFORT / lines, INT_MAX),
         .columns = tutti_array_create(formula->variable_count + 1, sizeof(int)),
         .coefficients = tutti_array_create(formula->variable_count + 1, sizeof(double)),
     };
     bool allocated = session.columns && session.coefficients;
     if (allocated)
-        *verdict = search_guarded(&session, values);
+        *verdict = search_guarded(&session);
     free(session.columns);
     free(session.coefficients);
     return allocated ? TUTTI_OK : tutti_fail_memory(err, "starting GLPK");
@@ -193,5 +185,4 @@ static enum tutti_status decide(const struct tutti_attempt *attempt, struct tutt
     return tutti_method_decide(solve_task, attempt, answer, err);
 }
 
-const struct tutti_encoder tutti_encoder_glpk = {"glpk", "the model as an integer program for GLPK",
-                                                 decide};
+const struct tutti_encoder tutti_encoder_glpk = {"glpk", decide};

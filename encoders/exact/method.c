@@ -54,7 +54,7 @@ static enum tutti_status add_widest_cut(const struct tutti_instance *instance,
 {
     struct tutti_cost_bound cut;
     TUTTI_TRY(tutti_bound_cut(&instance->problem, NULL, &cut, err));
-    task->cut_rounds = tutti_instance_least_rounds(instance, cut.cost);
+    task->cut_rounds = tutti_rounds_at(cut.cost, instance->chunks);
     tutti_cost_bound_clear(&cut);
     return TUTTI_OK;
 }

@@ -44,7 +44,7 @@ static enum tutti_status refute_by_counting(const struct tutti_instance *instanc
 static void refute_by_cost(const struct tutti_instance *instance, struct tutti_cost_bound *bound,
                            struct tutti_answer *answer)
 {
-    int64_t least = tutti_instance_least_rounds(instance, bound->cost);
+    int64_t least = tutti_rounds_at(bound->cost, instance->chunks);
     if (least > instance->rounds) {
         struct tutti_bound_subject subject = tutti_problem_subject(&instance->problem);
         char text[384];
@@ -75,8 +75,7 @@ static enum tutti_status decide_by_bounds(const struct tutti_attempt *attempt,
     return TUTTI_OK;
 }
 
-const struct tutti_encoder tutti_encoder_bounds = {
-    "bounds", "refutes by distance, counting and cuts", decide_by_bounds};
+const struct tutti_encoder tutti_encoder_bounds = {"bounds", decide_by_bounds};
 
 /* Averaging a solution over a group gives a symmetric one in fractions, so here, unlike in whole
  * chunks, a quotient without a solution is a proof. */
@@ -164,5 +163,4 @@ static enum tutti_status decide_by_relaxation(const struct tutti_attempt *attemp
     return status;
 }
 
-const struct tutti_encoder tutti_encoder_relaxation = {
-    "relaxation", "refutes by linear programs, in which chunks may be split", decide_by_relaxation};
+const struct tutti_encoder tutti_encoder_relaxation = {"relaxation", decide_by_relaxation};

@@ -277,4 +277,4 @@ static enum tutti_status decide(const struct tutti_attempt *attempt, struct tutt
     return tutti_method_decide(solve_task, attempt, answer, err);
 }
 
-const struct tutti_encoder tutti_encoder_z3 = {"z3", "the model as constraints for Z3", decide};
+const struct tutti_encoder tutti_encoder_z3 = {"z3", decide};

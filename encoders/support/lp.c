@@ -1,15 +1,13 @@
 #include "encoders/support/lp.h"
 
-#include <glpk.h>
 #include <limits.h>
-#include <setjmp.h>
 #include <string.h>
 
+#include "encoders/support/glpk_guard.h"
 #include "ir/support/array.h"
 
 struct tutti_lp {
-    glp_prob *problem;
-    unsigned generation;
+    struct tutti_glpk glpk;
     bool rows_added; /* since the last solve, so its basis suits the dual simplex */
     int row_count, column_count;
     int64_t term_count;
@@ -20,64 +18,19 @@ struct tutti_lp {
     size_t index_capacity, position_capacity, value_capacity;
 };
 
-/* GLPK aborts on an error unless a hook jumps away, and all of the thread's programs are then
- * lost. A new generation marks them. */
-static _Thread_local struct {
-    jmp_buf escape;
-    unsigned generation;
-    int programs;
-    const struct tutti_budget *budget; /* while it solves */
-} environment;
-
-static void escape(void *unused)
+static enum tutti_status guard(const struct tutti_lp *lp, const struct tutti_budget *budget,
+                               void (*call)(void *), void *argument, struct tutti_error *err)
 {
-    (void)unused;
-    longjmp(environment.escape, 1);
-}
-
-/* Its progress lines are the only moments at which GLPK's simplex can be stopped. */
-static int stay_silent(void *unused, const char *text)
-{
-    (void)text;
-    if (environment.budget && tutti_budget_spent(environment.budget))
-        escape(unused);
-    return 1;
-}
-
-static enum tutti_status guard(struct tutti_lp *lp, void (*call)(struct tutti_lp *, void *),
-                               void *argument, struct tutti_error *err)
-{
-    if (lp->generation != environment.generation)
-        return tutti_fail_memory(err, "in GLPK");
-    if (setjmp(environment.escape)) {
-        glp_free_env();
-        environment.generation++;
-        return tutti_fail_memory(err, "in GLPK");
-    }
-    glp_term_hook(stay_silent, NULL);
-    glp_error_hook(escape, NULL);
-    call(lp, argument);
-    glp_error_hook(NULL, NULL);
-    return TUTTI_OK;
-}
-
-static void create_problem(struct tutti_lp *lp, void *unused)
-{
-    (void)unused;
-    lp->problem = glp_create_prob();
+    return tutti_glpk_call(&lp->glpk, budget, call, argument) ? TUTTI_OK
+                                                              : tutti_fail_memory(err, "in GLPK");
 }
 
 enum tutti_status tutti_lp_create(struct tutti_lp **out, struct tutti_error *err)
 {
     struct tutti_lp *lp = calloc(1, sizeof *lp);
-    if (!lp)
-        return tutti_fail_memory(err, "making a linear program");
-    lp->generation = environment.generation;
-    environment.programs++;
-    enum tutti_status status = guard(lp, create_problem, NULL, err);
-    if (status != TUTTI_OK) {
+    if (!lp || !tutti_glpk_open(&lp->glpk)) {
         tutti_lp_destroy(lp);
-        return status;
+        return tutti_fail_memory(err, "making a linear program");
     }
     *out = lp;
     return TUTTI_OK;
@@ -87,11 +40,7 @@ void tutti_lp_destroy(struct tutti_lp *lp)
 {
     if (!lp)
         return;
-    if (lp->generation == environment.generation)
-        glp_delete_prob(lp->problem);
-    /* Nothing else would free it when the thread ends. */
-    if (--environment.programs == 0)
-        glp_free_env();
+    tutti_glpk_close(&lp->glpk);
     free(lp->indices);
     free(lp->positions);
     free(lp->values);
@@ -123,29 +72,33 @@ static int gather_terms(struct tutti_lp *lp, const struct tutti_term *terms, int
 }
 
 struct line {
+    struct tutti_lp *lp;
     int length;
     enum tutti_sense sense;
     double number; /* a row's limit or a column's cost */
 };
 
-static void append_row(struct tutti_lp *lp, void *argument)
+static void append_row(void *argument)
 {
     static const int kinds[] = {
         [TUTTI_AT_MOST] = GLP_UP, [TUTTI_EXACTLY] = GLP_FX, [TUTTI_AT_LEAST] = GLP_LO};
     const struct line *line = argument;
-    lp->row_count = glp_add_rows(lp->problem, 1);
-    glp_set_row_bnds(lp->problem, lp->row_count, kinds[line->sense], line->number, line->number);
-    glp_set_mat_row(lp->problem, lp->row_count, line->length, lp->indices, lp->values);
+    struct tutti_lp *lp = line->lp;
+    lp->row_count = glp_add_rows(lp->glpk.problem, 1);
+    glp_set_row_bnds(lp->glpk.problem, lp->row_count, kinds[line->sense], line->number,
+                     line->number);
+    glp_set_mat_row(lp->glpk.problem, lp->row_count, line->length, lp->indices, lp->values);
     lp->rows_added = true;
 }
 
-static void append_column(struct tutti_lp *lp, void *argument)
+static void append_column(void *argument)
 {
     const struct line *line = argument;
-    lp->column_count = glp_add_cols(lp->problem, 1);
-    glp_set_col_bnds(lp->problem, lp->column_count, GLP_LO, 0, 0);
-    glp_set_obj_coef(lp->problem, lp->column_count, line->number);
-    glp_set_mat_col(lp->problem, lp->column_count, line->length, lp->indices, lp->values);
+    struct tutti_lp *lp = line->lp;
+    lp->column_count = glp_add_cols(lp->glpk.problem, 1);
+    glp_set_col_bnds(lp->glpk.problem, lp->column_count, GLP_LO, 0, 0);
+    glp_set_obj_coef(lp->glpk.problem, lp->column_count, line->number);
+    glp_set_mat_col(lp->glpk.problem, lp->column_count, line->length, lp->indices, lp->values);
     lp->rows_added = false;
 }
 
@@ -153,25 +106,20 @@ enum tutti_status tutti_lp_add_row(struct tutti_lp *lp, enum tutti_sense sense, 
                                    const struct tutti_term *terms, int term_count,
                                    struct tutti_error *err)
 {
-    struct line line = {gather_terms(lp, terms, term_count), sense, limit};
+    struct line line = {lp, gather_terms(lp, terms, term_count), sense, limit};
     if (line.length < 0)
         return tutti_fail_memory(err, "adding a row to a linear program");
-    return guard(lp, append_row, &line, err);
+    return guard(lp, NULL, append_row, &line, err);
 }
 
 enum tutti_status tutti_lp_add_column(struct tutti_lp *lp, double cost,
                                       const struct tutti_term *terms, int term_count,
                                       struct tutti_error *err)
 {
-    struct line line = {.length = gather_terms(lp, terms, term_count), .number = cost};
+    struct line line = {lp, .length = gather_terms(lp, terms, term_count), .number = cost};
     if (line.length < 0)
         return tutti_fail_memory(err, "adding a column to a linear program");
-    return guard(lp, append_column, &line, err);
-}
-
-int tutti_lp_row_count(const struct tutti_lp *lp)
-{
-    return lp->row_count;
+    return guard(lp, NULL, append_column, &line, err);
 }
 
 int tutti_lp_column_count(const struct tutti_lp *lp)
@@ -180,29 +128,32 @@ int tutti_lp_column_count(const struct tutti_lp *lp)
 }
 
 struct run {
+    const struct tutti_lp *lp;
     int64_t pivots;
     enum tutti_verdict verdict;
 };
 
-static void run_simplex(struct tutti_lp *lp, void *argument)
+static void run_simplex(void *argument)
 {
     struct run *run = argument;
+    const struct tutti_lp *lp = run->lp;
     glp_smcp options;
     glp_init_smcp(&options);
     options.msg_lev = GLP_MSG_ON;
     options.out_frq = 100; /* ms */
     options.meth = lp->rows_added ? GLP_DUALP : GLP_PRIMAL;
     options.it_lim = (int)TUTTI_MIN(run->pivots, INT_MAX / 2);
-    int before = glp_get_it_cnt(lp->problem), outcome = glp_simplex(lp->problem, &options);
+    int before = glp_get_it_cnt(lp->glpk.problem),
+        outcome = glp_simplex(lp->glpk.problem, &options);
     if (outcome != 0 && outcome != GLP_EITLIM) {
         /* Rounding has spoilt the basis. */
-        glp_std_basis(lp->problem);
-        outcome = glp_simplex(lp->problem, &options);
+        glp_std_basis(lp->glpk.problem);
+        outcome = glp_simplex(lp->glpk.problem, &options);
     }
-    run->pivots -= glp_get_it_cnt(lp->problem) - before;
-    if (outcome == 0 && glp_get_status(lp->problem) == GLP_OPT)
+    run->pivots -= glp_get_it_cnt(lp->glpk.problem) - before;
+    if (outcome == 0 && glp_get_status(lp->glpk.problem) == GLP_OPT)
         run->verdict = TUTTI_FOUND;
-    else if (outcome == 0 && glp_get_status(lp->problem) == GLP_NOFEAS)
+    else if (outcome == 0 && glp_get_status(lp->glpk.problem) == GLP_NOFEAS)
         run->verdict = TUTTI_INFEASIBLE;
 }
 
@@ -212,12 +163,10 @@ enum tutti_status tutti_lp_solve(struct tutti_lp *lp, const struct tutti_budget 
 {
     enum { SETUP_PIVOTS = 10 };
     int64_t pivot = 1000 + 60 * (int64_t)(lp->row_count + lp->column_count) + 12 * lp->term_count;
-    struct run run = {*work / pivot - SETUP_PIVOTS, TUTTI_GAVE_UP};
+    struct run run = {lp, *work / pivot - SETUP_PIVOTS, TUTTI_GAVE_UP};
     enum tutti_status status = TUTTI_OK;
-    environment.budget = budget;
     if (run.pivots > 0 && !tutti_budget_spent(budget))
-        status = guard(lp, run_simplex, &run, err);
-    environment.budget = NULL;
+        status = guard(lp, budget, run_simplex, &run, err);
     *work = run.pivots * pivot;
     *verdict = run.verdict;
     return tutti_budget_spent(budget) ? TUTTI_OK : status;
@@ -225,15 +174,15 @@ enum tutti_status tutti_lp_solve(struct tutti_lp *lp, const struct tutti_budget 
 
 double tutti_lp_objective(const struct tutti_lp *lp)
 {
-    return glp_get_obj_val(lp->problem);
+    return glp_get_obj_val(lp->glpk.problem);
 }
 
 double tutti_lp_value(const struct tutti_lp *lp, int column)
 {
-    return glp_get_col_prim(lp->problem, column + 1);
+    return glp_get_col_prim(lp->glpk.problem, column + 1);
 }
 
 double tutti_lp_dual(const struct tutti_lp *lp, int row)
 {
-    return glp_get_row_dual(lp->problem, row + 1);
+    return glp_get_row_dual(lp->glpk.problem, row + 1);
 }

@@ -26,7 +26,6 @@ enum tutti_status tutti_lp_add_row(struct tutti_lp *lp, enum tutti_sense sense, 
 enum tutti_status tutti_lp_add_column(struct tutti_lp *lp, double cost,
                                       const struct tutti_term *terms, int term_count,
                                       struct tutti_error *err);
-int tutti_lp_row_count(const struct tutti_lp *lp);
 int tutti_lp_column_count(const struct tutti_lp *lp);
 
 /* TUTTI_FOUND is an optimum. It draws on `work`, in units of about a nanosecond, and gives up when

@@ -99,10 +99,3 @@ int64_t tutti_maxflow_push(struct tutti_maxflow *network, int source, int sink, 
     }
     return sent;
 }
-
-void tutti_maxflow_drain(struct tutti_maxflow *network)
-{
-    for (int arc = 0; arc < network->arc_count; arc += 2)
-        tutti_maxflow_set_capacity(network, arc,
-                                   network->arcs[arc].spare + network->arcs[arc + 1].spare);
-}

@@ -34,18 +34,11 @@ enum tutti_status tutti_maxflow_add_arc(struct tutti_maxflow *network, int from,
 
 /* Adds up to `wanted` to the flow that is there, and returns how much it added. */
 int64_t tutti_maxflow_push(struct tutti_maxflow *network, int source, int sink, int64_t wanted);
-/* Takes all flow away. */
-void tutti_maxflow_drain(struct tutti_maxflow *network);
 
 /* After a push that fell short: the sink's side of the minimum cut that is nearest to the sink. */
 static inline bool tutti_maxflow_reaches_sink(const struct tutti_maxflow *network, int node)
 {
     return network->level[node] >= 0;
-}
-
-static inline int64_t tutti_maxflow_flow(const struct tutti_maxflow *network, int arc)
-{
-    return network->arcs[arc ^ 1].spare;
 }
 
 /* Leaves the arc without flow. */

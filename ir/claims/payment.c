@@ -2,6 +2,7 @@
  * the priced capacity, so whatever it must pay bounds T. */
 #include "ir/claims/witness.h"
 #include "ir/support/array.h"
+#include "ir/support/sets.h"
 
 static int64_t route_price(const struct tutti_route *route, const int64_t *prices)
 {
@@ -157,22 +158,10 @@ struct edge {
     int ends[2];
 };
 
-struct part {
-    int parent;
-    bool has_rank;
-};
-
 static int compare_edges(const void *a, const void *b)
 {
     int64_t first = ((const struct edge *)a)->price, second = ((const struct edge *)b)->price;
     return (first > second) - (first < second);
-}
-
-static struct part *find_part(struct part *parts, int node)
-{
-    while (parts[node].parent != node)
-        node = parts[node].parent = parts[parts[node].parent].parent;
-    return &parts[node];
 }
 
 /* If the routes cheaper than p leave the ranks in k parts, every chunk takes 2(k - 1) sends that
@@ -184,27 +173,31 @@ static enum tutti_status pay_for_spanning(const struct tutti_cost_bound *bound,
 {
     const struct tutti_topology *topology = routes->topology;
     struct edge *edges = tutti_array_create(routes->count, sizeof *edges);
-    struct part *parts = tutti_array_create(topology->node_count, sizeof *parts);
-    bool ready = edges && parts;
-    for (int node = 0; ready && node < topology->node_count; node++)
-        parts[node] = (struct part){node, topology->nodes[node].kind == TUTTI_NODE_RANK};
+    int *parts = tutti_array_create(topology->node_count, sizeof *parts);
+    bool *has_rank = tutti_array_create(topology->node_count, sizeof *has_rank); /* by part */
+    bool ready = edges && parts && has_rank;
+    for (int rank = 0; ready && rank < topology->rank_count; rank++)
+        has_rank[topology->rank_nodes[rank]] = true;
     for (int i = 0; ready && i < routes->count; i++) {
         const struct tutti_route *route = &routes->routes[i];
         edges[i] =
             (struct edge){route_price(route, bound->prices), {route->source, route->destination}};
     }
-    if (ready)
+    if (ready) {
         qsort(edges, routes->count, sizeof *edges, compare_edges);
+        tutti_sets_reset(parts, topology->node_count);
+    }
     for (int i = 0; ready && i < routes->count; i++) {
-        struct part *a = find_part(parts, edges[i].ends[0]);
-        struct part *b = find_part(parts, edges[i].ends[1]);
-        if (a != b && a->has_rank && b->has_rank)
+        int a = tutti_sets_find(parts, edges[i].ends[0]),
+            b = tutti_sets_find(parts, edges[i].ends[1]);
+        if (a != b && has_rank[a] && has_rank[b])
             *payment += 2 * (tutti_wide)edges[i].price;
-        a->parent = b->parent;
-        b->has_rank |= a->has_rank;
+        tutti_sets_join(parts, a, b);
+        has_rank[a] = has_rank[b] = has_rank[a] || has_rank[b];
     }
     free(edges);
     free(parts);
+    free(has_rank);
     return ready ? TUTTI_OK : tutti_fail_memory(err, "checking a spanning tree");
 }
 
@@ -213,11 +206,9 @@ enum tutti_status tutti_witness_least_payment(const struct tutti_cost_bound *bou
                                               tutti_wide *payment, struct tutti_error *err)
 {
     enum tutti_collective collective = subject->collective;
-    bool two_ends =
-        collective == TUTTI_GATHER || collective == TUTTI_SCATTER || collective == TUTTI_ALLTOALL;
     if (bound->kind == TUTTI_WITNESS_CUTS)
         return pay_for_cuts(bound, subject, payment, err);
-    if (bound->kind == TUTTI_WITNESS_PATHS && two_ends)
+    if (bound->kind == TUTTI_WITNESS_PATHS && tutti_collective_is_flow(collective))
         return pay_for_paths(bound, subject, payment, err);
     if (bound->kind == TUTTI_WITNESS_SPANNING && collective == TUTTI_ALLREDUCE)
         return pay_for_spanning(bound, subject->routes, payment, err);

@@ -30,14 +30,9 @@ static int64_t blocks_entering(enum tutti_collective collective, int ranks, int 
     return 0;
 }
 
-static int compare_nodes(const void *a, const void *b)
-{
-    return *(const int *)a - *(const int *)b;
-}
-
 static bool lists(const struct tutti_cut *cut, int node)
 {
-    return bsearch(&node, cut->nodes, cut->node_count, sizeof node, compare_nodes) != NULL;
+    return bsearch(&node, cut->nodes, cut->node_count, sizeof node, tutti_compare_ints) != NULL;
 }
 
 int64_t tutti_cut_demand(const struct tutti_cut *cut, const struct tutti_bound_subject *subject)
@@ -190,7 +185,7 @@ static bool must_communicate(const struct tutti_bound_subject *subject, int from
     int ranks = subject->topology->rank_count;
     if (from < 0 || from >= ranks || to < 0 || to >= ranks || from == to)
         return false;
-    if (subject->collective == TUTTI_BROADCAST || subject->collective == TUTTI_SCATTER)
+    if (tutti_collective_starts_at_root(subject->collective))
         return from == subject->root;
     return !tutti_collective_has_root(subject->collective) || to == subject->root;
 }

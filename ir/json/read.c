@@ -173,27 +173,6 @@ static enum tutti_status read_algorithm(const char *text, size_t length,
     return status;
 }
 
-static enum tutti_status deliver_verified(enum tutti_status status,
-                                          struct tutti_algorithm *algorithm, const char *origin,
-                                          struct tutti_algorithm **out, struct tutti_error *err)
-{
-    if (status == TUTTI_OK)
-        status = tutti_algorithm_verify(algorithm, err);
-    if (status == TUTTI_OK)
-        *out = algorithm;
-    else
-        tutti_algorithm_destroy(algorithm);
-    return within(origin, status, err);
-}
-
-enum tutti_status tutti_algorithm_parse(const char *text, size_t length, const char *origin,
-                                        struct tutti_algorithm **out, struct tutti_error *err)
-{
-    struct tutti_algorithm *algorithm = NULL;
-    enum tutti_status status = read_algorithm(text, length, &algorithm, err);
-    return deliver_verified(status, algorithm, origin, out, err);
-}
-
 enum tutti_status tutti_algorithm_load(const char *path, struct tutti_algorithm **out,
                                        struct tutti_error *err)
 {
@@ -203,7 +182,13 @@ enum tutti_status tutti_algorithm_load(const char *path, struct tutti_algorithm 
     struct tutti_algorithm *algorithm = NULL;
     enum tutti_status status = read_algorithm(text, length, &algorithm, err);
     free(text); /* before verifying, which needs about as much again */
-    return deliver_verified(status, algorithm, tutti_file_origin(path), out, err);
+    if (status == TUTTI_OK)
+        status = tutti_algorithm_verify(algorithm, err);
+    if (status == TUTTI_OK)
+        *out = algorithm;
+    else
+        tutti_algorithm_destroy(algorithm);
+    return within(tutti_file_origin(path), status, err);
 }
 
 static enum tutti_status read_topology(const char *text, size_t length, struct tutti_topology **out,

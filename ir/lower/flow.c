@@ -1,7 +1,6 @@
 #include "ir/lower/flow.h"
 
 #include <limits.h>
-#include <string.h>
 
 #include "ir/support/array.h"
 
@@ -43,11 +42,8 @@ bool tutti_itineraries_match(const struct tutti_algorithm *algorithm,
         return false;
     for (size_t i = 0; i < a->count; i++) {
         const struct tutti_send *x = a->sends[i].send, *y = b->sends[i].send;
-        if (compare_sends(&a->sends[i], &b->sends[i]) || x->op != y->op ||
-            x->via_count != y->via_count)
-            return false;
-        if (x->via_count && memcmp(tutti_send_via(algorithm, x), tutti_send_via(algorithm, y),
-                                   x->via_count * sizeof *algorithm->via) != 0)
+        if (a->sends[i].step != b->sends[i].step || x->op != y->op ||
+            !tutti_sends_share_route(algorithm, x, y))
             return false;
     }
     return true;
@@ -179,7 +175,7 @@ static enum tutti_delivery choose_delivery(const struct tutti_flow *flow,
                     !input_is_contested(flow, value->node);
     /* Where only the root has data, pulling shares the work out. */
     enum tutti_collective collective = flow->placement->algorithm->collective;
-    if (can_pull && (!can_push || collective == TUTTI_BROADCAST || collective == TUTTI_SCATTER))
+    if (can_pull && (!can_push || tutti_collective_starts_at_root(collective)))
         return TUTTI_BY_PULL;
     return can_push ? TUTTI_BY_PUSH : TUTTI_BY_FRAME;
 }

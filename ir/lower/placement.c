@@ -1,29 +1,13 @@
 #include "ir/lower/placement.h"
 
+#include "ir/hosts.h"
 #include "ir/support/array.h"
 #include "ir/support/random.h"
 
-static uint64_t hash_name(const char *name)
+bool tutti_port_can_name_nic(const struct tutti_topology *topology, int node)
 {
-    uint64_t hash = 0;
-    for (; *name; name++)
-        hash = tutti_hash_add(hash, (unsigned char)*name);
-    return hash | 1;
-}
-
-/* A fabric's own switches have network links only, and no device. */
-bool tutti_node_is_nic(const struct tutti_topology *topology, int node)
-{
-    if (topology->nodes[node].kind != TUTTI_NODE_SWITCH)
-        return false;
-    bool outside = false, inside = topology->nodes[node].device != NULL;
-    for (int i = topology->out_start[node]; i < topology->out_start[node + 1]; i++)
-        *(topology->links[topology->out_links[i]].kind == TUTTI_LINK_NET ? &outside : &inside) =
-            true;
-    for (int i = topology->in_start[node]; i < topology->in_start[node + 1]; i++)
-        *(topology->links[topology->in_links[i]].kind == TUTTI_LINK_NET ? &outside : &inside) =
-            true;
-    return outside && inside;
+    return tutti_topology_is_nic(topology, node) &&
+           tutti_topology_has_link_kind(topology, node, TUTTI_LINK_NET);
 }
 
 /* Breadth first from all ranks at once. Nodes that no rank reaches take no part; they get rank 0.
@@ -77,12 +61,12 @@ enum tutti_status tutti_placement_init(struct tutti_placement *placement,
     for (int i = 0; allocated && i < topology->node_count; i++) {
         const struct tutti_node *node = &topology->nodes[i];
         struct tutti_placed_node *placed = &placement->nodes[i];
-        placed->is_nic = tutti_node_is_nic(topology, i);
+        placed->is_nic = tutti_port_can_name_nic(topology, i);
         placed->endpoint = tutti_node_holds(node)
                                ? choose_endpoint(topology, lowering->endpoints, i, nearest[i])
                                : TUTTI_NONE;
         if (placed->is_nic || (tutti_node_holds(node) && node->kind != TUTTI_NODE_RANK))
-            placed->path = hash_name(node->name);
+            placed->path = tutti_hash_text(0, node->name) | 1;
     }
     free(nearest);
     return allocated ? TUTTI_OK : tutti_fail_memory(err, "placing an algorithm's nodes");

@@ -24,7 +24,8 @@ void tutti_placement_free(struct tutti_placement *placement);
 /* The block, with its ranks as the file numbers them and its positions as the callers do. */
 struct tutti_block tutti_placement_block(const struct tutti_placement *placement, int block);
 
-bool tutti_node_is_nic(const struct tutti_topology *topology, int node);
+/* Without a `net` link, nothing tells at which end of a route a NIC stands. */
+bool tutti_port_can_name_nic(const struct tutti_topology *topology, int node);
 /* Call it for each NIC of a route in turn, with the node before it. */
 void tutti_port_pass_nic(struct tutti_port *port, const struct tutti_topology *topology, int from,
                          int nic);

@@ -1,6 +1,7 @@
 /* Decides which routes each pair has. docs/model.md states the rules for users. */
 #include <string.h>
 
+#include "ir/hosts.h"
 #include "ir/maxima.h"
 #include "ir/routes/ports.h"
 #include "ir/routes/search.h"
@@ -91,12 +92,11 @@ static bool looks_like_rail(const struct chooser *c, struct candidate path)
 {
     if (c->fixed_count == 0)
         return true;
-    const char *here = c->topology->nodes[c->source].host;
-    const char *there = c->topology->nodes[c->destination].host;
-    bool joins_hosts = here && there && strcmp(here, there) != 0;
+    const struct tutti_node *here = &c->topology->nodes[c->source];
+    bool joins_hosts = !tutti_nodes_may_share_host(here, &c->topology->nodes[c->destination]);
     struct candidate best = c->candidates[0];
     return path.length == best.length &&
-           (path.kb_per_s == best.kb_per_s || joins_hosts || (path.length > 2 && !here));
+           (path.kb_per_s == best.kb_per_s || joins_hosts || (path.length > 2 && !here->host));
 }
 
 static int copy_stub(const struct tutti_ports *ports, const struct tutti_port *port, int *links)

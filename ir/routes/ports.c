@@ -1,7 +1,6 @@
 #include "ir/routes/ports.h"
 
-#include <string.h>
-
+#include "ir/hosts.h"
 #include "ir/routes/search.h"
 #include "ir/support/array.h"
 
@@ -11,16 +10,8 @@ enum { LONGEST_STUB = 16 };
 struct survey {
     struct tutti_ports *ports;
     struct tutti_paths paths;
-    unsigned *link_kinds; /* by node: a bit for each kind of link that it has */
+    bool *is_nic; /* by node */
 };
-
-static bool is_nic(const struct survey *survey, int position)
-{
-    const struct tutti_node *node = &survey->paths.topology->nodes[position];
-    unsigned kinds = survey->link_kinds[position], net = 1U << TUTTI_LINK_NET;
-    bool has_nic_name = node->device && !strchr(node->device, ':'); /* and not a PCI address */
-    return node->kind == TUTTI_NODE_SWITCH && kinds != net && ((kinds & net) || has_nic_name);
-}
 
 static bool add_port(struct tutti_ports *ports, int holder, struct tutti_port port, const int *stub)
 {
@@ -44,12 +35,12 @@ static bool add_nics(struct survey *survey, int holder)
     tutti_paths_search(paths, holder);
     for (int i = 1; i < paths->reached_count; i++) {
         int node = paths->reached[i], stub[LONGEST_STUB];
-        if (!is_nic(survey, node) || paths->ends[node].hops > LONGEST_STUB)
+        if (!survey->is_nic[node] || paths->ends[node].hops > LONGEST_STUB)
             continue;
         struct tutti_port port = {node, TUTTI_PORT_NIC, 0, tutti_paths_trace(paths, node, stub)};
         bool is_behind_nic = false;
         for (int hop = 1; hop < port.stub_length; hop++)
-            is_behind_nic |= is_nic(survey, paths->topology->links[stub[hop]].from);
+            is_behind_nic |= survey->is_nic[paths->topology->links[stub[hop]].from];
         if (!is_behind_nic && !add_port(survey->ports, holder, port, stub))
             return false;
     }
@@ -63,7 +54,7 @@ static bool add_wired(struct survey *survey, int holder, enum tutti_link_kind ki
                               kind == TUTTI_LINK_NET ? TUTTI_PORT_WIRED : TUTTI_PORT_GUESSED, 0, 0};
     /* An aggregator in a fabric is a switch of it, and chooses none of its links. */
     if (tutti_node_forwards(&topology->nodes[holder]))
-        return !(survey->link_kinds[holder] >> kind & 1) ||
+        return !tutti_topology_has_link_kind(topology, holder, kind) ||
                add_port(survey->ports, holder, port, NULL);
 
     bool is_inbound = survey->paths.is_inbound;
@@ -94,20 +85,18 @@ bool tutti_ports_find(struct tutti_ports *ports, const struct tutti_topology *to
     *ports = (struct tutti_ports){.is_complete = true};
     ports->start = tutti_array_create(topology->node_count + 1, sizeof *ports->start);
     struct survey survey = {.ports = ports};
-    survey.link_kinds = tutti_array_create(topology->node_count, sizeof *survey.link_kinds);
+    survey.is_nic = tutti_array_create(topology->node_count, sizeof *survey.is_nic);
     bool has_memory = tutti_paths_init(&survey.paths, topology, TUTTI_MEDIUM_HOST, is_inbound) &&
-                      ports->start && survey.link_kinds;
-    for (int link = 0; has_memory && link < topology->link_count; link++) {
-        survey.link_kinds[topology->links[link].from] |= 1U << topology->links[link].kind;
-        survey.link_kinds[topology->links[link].to] |= 1U << topology->links[link].kind;
-    }
+                      ports->start && survey.is_nic;
+    for (int node = 0; has_memory && node < topology->node_count; node++)
+        survey.is_nic[node] = tutti_topology_is_nic(topology, node);
     for (int node = 0; has_memory && node < topology->node_count; node++) {
         if (tutti_node_holds(&topology->nodes[node]) && !is_cut_off[node])
             has_memory = add_ports_of(&survey, node);
         ports->start[node + 1] = ports->count;
     }
     tutti_paths_free(&survey.paths);
-    free(survey.link_kinds);
+    free(survey.is_nic);
     return has_memory;
 }
 

@@ -43,8 +43,8 @@ static enum tutti_status check_one_way(const struct tutti_routes *routes, int ro
         if (sends[topology->rank_nodes[rank]] == TUTTI_NONE)
             return tutti_fail(err, TUTTI_ERR_INPUT,
                               "rank %d (%s) is unreachable from rank %d (%s): no links lead there",
-                              to, topology->nodes[topology->rank_nodes[to]].name, from,
-                              topology->nodes[topology->rank_nodes[from]].name);
+                              to, tutti_topology_rank(topology, to)->name, from,
+                              tutti_topology_rank(topology, from)->name);
     }
     return TUTTI_OK;
 }
@@ -61,7 +61,7 @@ enum tutti_status tutti_routes_check_reach(const struct tutti_routes *routes,
     enum tutti_status status = TUTTI_OK;
     if (collective != TUTTI_REDUCE && collective != TUTTI_GATHER)
         status = check_one_way(routes, root, false, sends, err);
-    if (status == TUTTI_OK && collective != TUTTI_BROADCAST && collective != TUTTI_SCATTER)
+    if (status == TUTTI_OK && !tutti_collective_starts_at_root(collective))
         status = check_one_way(routes, root, true, sends, err);
     free(sends);
     return status;

@@ -16,6 +16,13 @@ static inline void *tutti_array_create(size_t count, size_t item_bytes)
     return calloc(count ? count : 1, item_bytes);
 }
 
+/* For qsort and bsearch. */
+static inline int tutti_compare_ints(const void *left, const void *right)
+{
+    int a = *(const int *)left, b = *(const int *)right;
+    return (a > b) - (a < b);
+}
+
 bool tutti_array_grow(void *items_address, size_t *capacity, size_t needed, size_t item_bytes);
 
 /* Makes room for `needed` items, zeroing the new ones. On false the array is unchanged. */

@@ -207,6 +207,15 @@ enum tutti_status tutti_file_write(const char *path, tutti_file_writer *writer, 
     return device ? fill_and_close(device, &job, err) : fail_to("write", path, err);
 }
 
+enum tutti_status tutti_folder_path(const char *folder, const char *name, char path[PATH_MAX],
+                                    struct tutti_error *err)
+{
+    bool has_slash = folder[0] && folder[strlen(folder) - 1] == '/';
+    if (snprintf(path, PATH_MAX, "%s%s%s", folder, has_slash ? "" : "/", name) >= PATH_MAX)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "%.200s: the folder's name is too long", folder);
+    return TUTTI_OK;
+}
+
 static bool is_folder(const char *path)
 {
     struct stat about;

@@ -2,6 +2,7 @@
 #ifndef TUTTI_IR_SUPPORT_FILE_H
 #define TUTTI_IR_SUPPORT_FILE_H
 
+#include <limits.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -22,6 +23,10 @@ typedef enum tutti_status tutti_file_writer(FILE *stream, const void *content,
 /* Writes beside `path` and renames, so a failure leaves the old file. "-" is standard output. */
 enum tutti_status tutti_file_write(const char *path, tutti_file_writer *writer, const void *content,
                                    struct tutti_error *err);
+
+/* "FOLDER/NAME", with one slash. */
+enum tutti_status tutti_folder_path(const char *folder, const char *name, char path[PATH_MAX],
+                                    struct tutti_error *err);
 
 /* Creates the folder and its parents, where they are missing. */
 enum tutti_status tutti_folder_create(const char *path, struct tutti_error *err);

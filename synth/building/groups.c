@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ir/hosts.h"
 #include "ir/support/array.h"
 #include "ir/support/text.h"
 #include "topologies/shape/shape.h"
@@ -22,33 +23,14 @@ struct parser {
     int shift, listed_count;
 };
 
-static const struct tutti_node *rank_node(const struct tutti_topology *machine, int rank)
-{
-    return &machine->nodes[machine->rank_nodes[rank]];
-}
-
-static bool share_host(const struct tutti_topology *machine, int a, int b)
-{
-    const char *first = rank_node(machine, a)->host, *second = rank_node(machine, b)->host;
-    return first && second ? strcmp(first, second) == 0 : first == second;
-}
-
-int tutti_rank_index(const struct tutti_topology *machine, int rank)
-{
-    if (rank_node(machine, rank)->index != TUTTI_NONE)
-        return rank_node(machine, rank)->index;
-    int index = 0;
-    for (int other = 0; other < rank; other++)
-        index += share_host(machine, rank, other);
-    return index;
-}
-
 static bool belong_together(const struct tutti_topology *machine, enum family family, int a, int b)
 {
     if (family == RAIL)
-        return tutti_rank_index(machine, a) == tutti_rank_index(machine, b);
-    return share_host(machine, a, b) &&
-           (family == HOST || rank_node(machine, a)->numa == rank_node(machine, b)->numa);
+        return tutti_topology_rank_index(machine, a) == tutti_topology_rank_index(machine, b);
+    return tutti_nodes_have_same_host(tutti_topology_rank(machine, a),
+                                      tutti_topology_rank(machine, b)) &&
+           (family == HOST ||
+            tutti_topology_rank(machine, a)->numa == tutti_topology_rank(machine, b)->numa);
 }
 
 static enum tutti_status add_group(struct parser *parser, const char *kind, int number, int count,
@@ -84,7 +66,7 @@ static enum tutti_status add_family(struct parser *parser, const char *word,
     TUTTI_TRY(
         tutti_name_choose(word, "kind of group", FAMILIES, TUTTI_LENGTH(FAMILIES), &chosen, err));
     enum family family = chosen % FAMILY_COUNT;
-    if (family == SOCKET && rank_node(machine, 0)->numa == TUTTI_NONE)
+    if (family == SOCKET && tutti_topology_rank(machine, 0)->numa == TUTTI_NONE)
         return tutti_fail(err, TUTTI_ERR_INPUT, "topology '%s' does not give its ranks a \"numa\"",
                           machine->name);
     parser->shift++;

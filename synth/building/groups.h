@@ -31,7 +31,4 @@ void tutti_subgroups_clear(struct tutti_subgroups *groups);
 /* Whether an algorithm for one is, node for node, an algorithm for the other. */
 bool tutti_subgroups_are_alike(const struct tutti_subgroup *a, const struct tutti_subgroup *b);
 
-/* A rank's number on its host, as the topology states it or else by position. */
-int tutti_rank_index(const struct tutti_topology *machine, int rank);
-
 #endif

@@ -28,7 +28,8 @@ static enum tutti_status cut_out(const struct tutti_topology *machine, struct tu
         wiring.topology->name = name;
         /* The runtime knows members by host and index. */
         for (int rank = 0; rank < group->rank_count; rank++)
-            wiring.topology->nodes[rank].index = tutti_rank_index(machine, group->ranks[rank]);
+            wiring.topology->nodes[rank].index =
+                tutti_topology_rank_index(machine, group->ranks[rank]);
     }
     TUTTI_TRY(tutti_wiring_end(&wiring, &named));
     tutti_routes_destroy(group->routes);
@@ -121,24 +122,10 @@ static bool same_ints(const int *a, const int *b, int count)
     return count == 0 || memcmp(a, b, count * sizeof *a) == 0;
 }
 
-static bool same_wiring(const struct tutti_topology *a, const struct tutti_topology *b)
-{
-    bool same = a->node_count == b->node_count && a->link_count == b->link_count &&
-                a->limit_count == b->limit_count && a->unit_kb_per_s == b->unit_kb_per_s;
-    for (int i = 0; same && i < a->node_count; i++)
-        same = a->nodes[i].kind == b->nodes[i].kind;
-    for (int i = 0; same && i < a->link_count; i++)
-        same = a->links[i].from == b->links[i].from && a->links[i].to == b->links[i].to &&
-               tutti_link_latency_us(&a->links[i]) == tutti_link_latency_us(&b->links[i]);
-    for (int i = 0; same && i < tutti_resource_count(a); i++)
-        same = tutti_resource_kb_per_s(a, i) == tutti_resource_kb_per_s(b, i);
-    return same;
-}
-
 bool tutti_subgroups_are_alike(const struct tutti_subgroup *a, const struct tutti_subgroup *b)
 {
     bool same = a->routes->count == b->routes->count &&
-                same_wiring(a->routes->topology, b->routes->topology);
+                tutti_topologies_are_wired_alike(a->routes->topology, b->routes->topology);
     for (int i = 0; same && i < a->routes->count; i++) {
         const struct tutti_route *first = &a->routes->routes[i], *second = &b->routes->routes[i];
         same = first->resource_count == second->resource_count &&

@@ -23,15 +23,6 @@ enum tutti_status tutti_shelf_open(struct tutti_shelf *shelf, struct tutti_error
     return TUTTI_OK;
 }
 
-static enum tutti_status path_of(const struct tutti_shelf *shelf, const char *file,
-                                 char path[PATH_MAX], struct tutti_error *err)
-{
-    bool has_slash = shelf->folder[strlen(shelf->folder) - 1] == '/';
-    if (snprintf(path, PATH_MAX, "%s%s%s", shelf->folder, has_slash ? "" : "/", file) >= PATH_MAX)
-        return tutti_fail(err, TUTTI_ERR_INPUT, "the folder's name is too long");
-    return TUTTI_OK;
-}
-
 /* A name holds the user's text, of which only the harmless characters may reach a path. A long one
  * loses its middle, since its end is what tells one machine's algorithms apart. */
 static void name_file(const char *name, char file[NAME_MAX])
@@ -88,7 +79,7 @@ static enum tutti_status put_one(struct tutti_shelf *shelf, const struct tutti_w
 
     char file[NAME_MAX], path[PATH_MAX];
     name_file(algorithm->name, file);
-    TUTTI_TRY(path_of(shelf, file, path, err));
+    TUTTI_TRY(tutti_folder_path(shelf->folder, file, path, err));
     TUTTI_TRY(tutti_algorithm_save(algorithm, path, err));
     TUTTI_TRY(tutti_index_add(&shelf->index, shelf->folder, file, algorithm, err));
     shelf->file_count++;
@@ -109,7 +100,7 @@ enum tutti_status tutti_shelf_put(struct tutti_shelf *shelf, const struct tutti_
         if (entry->collective != algorithm->collective || entry->root != algorithm->root ||
             !tutti_index_has_members(entry, topology))
             continue;
-        TUTTI_TRY(path_of(shelf, entry->file, path, err));
+        TUTTI_TRY(tutti_folder_path(shelf->folder, entry->file, path, err));
         if (remove(path) == 0)
             tutti_index_remove(&shelf->index, i);
     }

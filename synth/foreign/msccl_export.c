@@ -129,8 +129,6 @@ static void escape_name(const char *name, char *out)
         char piece[8];
         if (strchr("<>&\"'", *name))
             snprintf(piece, sizeof piece, "&#%d;", *name);
-        else if (!strncmp(name, "\xef\xbf", 2) && (name[2] & 0xfe) == 0xbe)
-            snprintf(piece, sizeof piece, "?"); /* XML has no U+FFFE or U+FFFF */
         else
             snprintf(piece, sizeof piece, "%.*s", (int)length, name);
         if (used + strlen(piece) > MOST_NAME_BYTES)

@@ -27,14 +27,6 @@ static enum tutti_status read_optional(const struct reader *reader,
     return tutti_element_int(element, attribute, false, least, most, value, reader->err);
 }
 
-static int count_children(const struct tutti_element *element, const char *name)
-{
-    int count = 0;
-    TUTTI_EACH_CHILD (child, element)
-        count += tutti_element_is(child, name);
-    return count;
-}
-
 /* Scratch that is too small is made larger, so that the run can say what the outputs would be. */
 static enum tutti_status check_range(struct reader *reader, int line, int rank,
                                      struct tutti_msccl_place place, int count)
@@ -178,7 +170,7 @@ static enum tutti_status read_gpu(struct reader *reader, const struct tutti_elem
     if (gpu->first_block != TUTTI_NONE)
         return tutti_fail(reader->err, TUTTI_ERR_INPUT, "line %d: a second gpu %d", element->line,
                           rank);
-    *gpu = (struct tutti_msccl_gpu){program->block_count, count_children(element, "tb"), 0};
+    *gpu = (struct tutti_msccl_gpu){program->block_count, tutti_element_count(element, "tb"), 0};
     program->block_count += gpu->block_count;
     TUTTI_TRY(
         read_optional(reader, element, "s_chunks", 0, TUTTI_MSCCL_MAX_CELLS, &gpu->scratch_chunks));
@@ -254,7 +246,7 @@ static enum tutti_status read_heading(const struct reader *reader, const struct 
     const char *name = tutti_element_text(algo, "name");
     snprintf(program->name, sizeof program->name, "%s", *name ? name : "imported");
     snprintf(program->protocol, sizeof program->protocol, "%s", tutti_element_text(algo, "proto"));
-    int gpus = count_children(algo, "gpu"), in_place = 0;
+    int gpus = tutti_element_count(algo, "gpu"), in_place = 0;
     program->ranks = gpus;
     TUTTI_TRY(read_optional(reader, algo, "ngpus", 1, TUTTI_MAX_RANKS, &program->ranks));
     if (gpus != program->ranks || gpus == 0 || gpus > TUTTI_MAX_RANKS)
@@ -303,7 +295,7 @@ static int infer_root(const struct tutti_msccl_program *program)
     long root = named ? strtol(named + strlen("root="), NULL, 10) : TUTTI_NONE;
     if (root >= 0 && root < program->ranks)
         return (int)root;
-    bool spreads = program->collective == TUTTI_BROADCAST || program->collective == TUTTI_SCATTER;
+    bool spreads = tutti_collective_starts_at_root(program->collective);
     bool is_ruled_out[TUTTI_MAX_RANKS] = {0};
     for (int i = 0; i < program->step_count; i++) {
         const struct tutti_msccl_opcode *code = &tutti_msccl_opcodes[program->steps[i].op];

@@ -38,23 +38,15 @@ struct graph {
 
 static const struct tutti_node *node_of(const struct graph *graph, int rank)
 {
-    return &graph->topology->nodes[graph->topology->rank_nodes[rank]];
-}
-
-static int gpu_number(const struct graph *graph, int rank)
-{
-    int number = 0;
-    for (int other = 0; other < rank; other++)
-        number += tutti_nodes_share_host(node_of(graph, other), node_of(graph, rank));
-    return node_of(graph, rank)->index != TUTTI_NONE ? node_of(graph, rank)->index : number;
+    return tutti_topology_rank(graph->topology, rank);
 }
 
 static int nic_number(const struct tutti_topology *topology, int nic)
 {
     int number = 0;
     for (int node = 0; node < nic; node++)
-        number += tutti_topology_is_nic(topology, node) &&
-                  tutti_nodes_share_host(&topology->nodes[node], &topology->nodes[nic]);
+        number += tutti_topology_seems_nic(topology, node) &&
+                  tutti_nodes_may_share_host(&topology->nodes[node], &topology->nodes[nic]);
     return number;
 }
 
@@ -74,7 +66,7 @@ static int survey(const struct graph *graph, const struct tutti_send *send, bool
                          : kind == TUTTI_LINK_PCIE               ? (hop > 1 ? PXB : PIX)
                                                                  : NVL;
         *worst = TUTTI_MAX(*worst, path);
-        if (tutti_topology_is_nic(topology, next))
+        if (tutti_topology_seems_nic(topology, next))
             return nic_number(topology, next);
     }
     return 0;
@@ -82,7 +74,7 @@ static int survey(const struct graph *graph, const struct tutti_send *send, bool
 
 static bool leaves_host(const struct graph *graph, const struct tutti_found_ring *ring, int rank)
 {
-    return !tutti_nodes_share_host(node_of(graph, rank), node_of(graph, ring->next[rank]));
+    return !tutti_nodes_may_share_host(node_of(graph, rank), node_of(graph, ring->next[rank]));
 }
 
 /* From the rank after `before` until the ring leaves that host or closes. Returns the last rank. */
@@ -96,7 +88,7 @@ static int pass_through(struct graph *graph, const struct tutti_found_ring *ring
         if (passage->count)
             survey(graph, ring->hops[rank], false, &graph->intra);
         rank = ring->next[rank];
-        passage->gpus[passage->count++] = gpu_number(graph, rank);
+        passage->gpus[passage->count++] = tutti_topology_rank_index(graph->topology, rank);
     } while (rank != before && !leaves_host(graph, ring, rank) && passage->count < MOST_GPUS);
     int nic_out = survey(graph, ring->hops[rank], false, is_alone ? &graph->intra : &graph->inter);
     passage->nic_out = is_alone ? TUTTI_NONE : nic_out;
@@ -110,7 +102,7 @@ static enum tutti_status find_passage(struct graph *graph, int position, struct 
     const struct tutti_found_ring *ring = &graph->found.rings[position];
     int ranks = graph->topology->rank_count, start = 0, on_host = 0;
     for (int rank = 0; rank < ranks; rank++) {
-        on_host += tutti_nodes_share_host(node_of(graph, 0), node_of(graph, rank));
+        on_host += tutti_nodes_may_share_host(node_of(graph, 0), node_of(graph, rank));
         start = ring->next[rank] == 0 ? rank : start;
     }
     for (int rank = 0; rank < ranks; rank++)
@@ -141,7 +133,7 @@ static enum tutti_status find_speed(struct graph *graph, struct tutti_error *err
     struct tutti_cost cost;
     TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
     int ranks = graph->topology->rank_count;
-    double chunks_a_hop = (double)tutti_algorithm_send_count(algorithm) /
+    double chunks_a_hop = (double)algorithm->send_count /
                           (tutti_collective_has_root(algorithm->collective) ? ranks - 1 : ranks);
     double rounds = tutti_fraction_value(cost.pipelined) * algorithm->chunks;
     graph->gb_per_s = chunks_a_hop / graph->channels / rounds *

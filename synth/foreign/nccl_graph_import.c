@@ -37,24 +37,19 @@ static enum tutti_status read_devices(const struct tutti_element *channel, int *
                : tutti_fail(err, TUTTI_ERR_INPUT, "line %d: a channel with no GPU", channel->line);
 }
 
-static int compare_ints(const void *left, const void *right)
-{
-    return *(const int *)left - *(const int *)right;
-}
-
 /* A topology that numbers its GPUs says which is which. Otherwise ranks follow the devices. */
 static enum tutti_status number_ranks(struct reader *reader, const struct tutti_element *channel)
 {
     const struct tutti_topology *topology = reader->topology;
     TUTTI_TRY(read_devices(channel, reader->devices, &reader->outline.ranks, reader->err));
     int ranks = reader->outline.ranks;
-    qsort(reader->devices, ranks, sizeof *reader->devices, compare_ints);
+    qsort(reader->devices, ranks, sizeof *reader->devices, tutti_compare_ints);
     bool is_numbered = topology && topology->rank_count == ranks;
     for (int rank = 0; rank < ranks && is_numbered; rank++)
         is_numbered = bsearch(&topology->nodes[topology->rank_nodes[rank]].index, reader->devices,
-                              ranks, sizeof *reader->devices, compare_ints);
+                              ranks, sizeof *reader->devices, tutti_compare_ints);
     for (int rank = 0; rank < ranks && is_numbered; rank++)
-        reader->devices[rank] = topology->nodes[topology->rank_nodes[rank]].index;
+        reader->devices[rank] = tutti_topology_rank(topology, rank)->index;
     return TUTTI_OK;
 }
 
@@ -104,9 +99,7 @@ static enum tutti_status add_ring(struct reader *reader, const struct tutti_elem
 /* "graph 0: pattern 4, 6 channels, the first 0>3>2>1". */
 static json_t *describe_graph(const struct tutti_element *graph)
 {
-    int channels = 0;
-    TUTTI_EACH_CHILD (child, graph)
-        channels += tutti_element_is(child, "channel");
+    int channels = tutti_element_count(graph, "channel");
     char text[256];
     size_t used = snprintf(text, sizeof text, "graph %.9s: pattern %.9s, %d channel%s",
                            tutti_element_text(graph, "id"), tutti_element_text(graph, "pattern"),

@@ -1,7 +1,5 @@
 #include "synth/foreign/rings.h"
 
-#include <string.h>
-
 #include "ir/fraction.h"
 #include "ir/history.h"
 #include "ir/support/array.h"
@@ -44,22 +42,14 @@ static bool trace(const struct tutti_algorithm *algorithm, const struct tutti_hi
     return close_ring(ring->next, topology->rank_count);
 }
 
-static bool take_same_way(const struct tutti_algorithm *algorithm, const struct tutti_send *a,
-                          const struct tutti_send *b)
-{
-    return !a || !b ||
-           (a->via_count == b->via_count &&
-            (!a->via_count || !memcmp(tutti_send_via(algorithm, a), tutti_send_via(algorithm, b),
-                                      a->via_count * sizeof(int))));
-}
-
 static bool absorb(const struct tutti_algorithm *algorithm, struct tutti_found_ring *known,
                    const struct tutti_found_ring *traced)
 {
     int ranks = algorithm->topology->rank_count;
     for (int rank = 0; rank < ranks; rank++)
         if (known->next[rank] != traced->next[rank] ||
-            !take_same_way(algorithm, known->hops[rank], traced->hops[rank]))
+            (known->hops[rank] && traced->hops[rank] &&
+             !tutti_sends_share_route(algorithm, known->hops[rank], traced->hops[rank])))
             return false;
     for (int rank = 0; rank < ranks; rank++)
         known->hops[rank] = known->hops[rank] ? known->hops[rank] : traced->hops[rank];

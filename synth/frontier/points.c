@@ -7,6 +7,7 @@
 
 #include "ir/json.h"
 #include "ir/support/array.h"
+#include "ir/support/file.h"
 
 const struct tutti_point *tutti_points_best(const struct tutti_points *points, int steps)
 {
@@ -39,13 +40,14 @@ static enum tutti_status write_point(const char *folder, struct tutti_point *poi
     char root[24] = "";
     if (algorithm->root)
         snprintf(root, sizeof root, "-root%d", algorithm->root);
-    bool has_slash = folder[0] && folder[strlen(folder) - 1] == '/';
-    if (asprintf(&point->path, "%s%s%s%s-c%d-s%d-r%" PRId64 ".json", folder, has_slash ? "" : "/",
-                 tutti_collective_name(algorithm->collective), root, algorithm->chunks,
-                 algorithm->step_count, tutti_algorithm_rounds(algorithm)) < 0) {
-        point->path = NULL;
+    char file[128], path[PATH_MAX];
+    snprintf(file, sizeof file, "%s%s-c%d-s%d-r%" PRId64 ".json",
+             tutti_collective_name(algorithm->collective), root, algorithm->chunks,
+             algorithm->step_count, tutti_algorithm_rounds(algorithm));
+    TUTTI_TRY(tutti_folder_path(folder, file, path, err));
+    point->path = strdup(path);
+    if (!point->path)
         return tutti_fail_memory(err, "naming a file");
-    }
     return tutti_algorithm_save(algorithm, point->path, err);
 }
 

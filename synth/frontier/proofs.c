@@ -38,8 +38,7 @@ static int64_t least_rounds(const struct tutti_proofs *proofs, int chunks, int s
     *by = &tutti_encoder_bounds;
     if (steps < proofs->bounds.steps.steps)
         return INT64_MAX;
-    struct tutti_instance instance = {.chunks = chunks};
-    int64_t least = tutti_instance_least_rounds(&instance, proofs->bounds.cost.cost);
+    int64_t least = tutti_rounds_at(proofs->bounds.cost.cost, chunks);
     least = TUTTI_MAX(least, proofs->bounds.steps.steps);
     for (size_t i = 0; i < proofs->count; i++) {
         int64_t refuted = rounds_refuted(&proofs->refutations[i], chunks, steps);

@@ -34,8 +34,8 @@ static double cost_of(const struct blend *blend)
 
 static bool is_affordable(const struct blend *blend, int max_chunks)
 {
-    size_t sends = blend->copies[0] * tutti_algorithm_send_count(blend->parts[0]) +
-                   blend->copies[1] * tutti_algorithm_send_count(blend->parts[1]);
+    size_t sends = blend->copies[0] * blend->parts[0]->send_count +
+                   blend->copies[1] * blend->parts[1]->send_count;
     return sends <= MOST_SENDS && chunks_of(blend) <= (max_chunks ? max_chunks : MOST_CHUNKS);
 }
 
@@ -98,8 +98,7 @@ static enum tutti_status offer_blend(struct tutti_search *search,
         return tutti_fail_memory(err, "blending algorithms");
     blend.loads[1] = blend.loads[0] + resources;
     for (int part = 0; part < 2; part++)
-        for (int step = 0; step < blend.parts[part]->step_count; step++)
-            tutti_algorithm_add_load(blend.parts[part], step, blend.loads[part]);
+        tutti_algorithm_add_load(blend.parts[part], blend.loads[part]);
     choose_copies(&blend, search->goal->max_chunks);
     free(blend.loads[0]);
     if (blend.copies[0] == 0)

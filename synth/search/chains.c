@@ -56,7 +56,7 @@ static enum tutti_status join(struct chain *chain, const struct tutti_candidate 
     for (int i = 0; status == TUTTI_OK && i < 2; i++) {
         if (factors[i] == 1)
             continue;
-        status = tutti_algorithm_send_count(halves[i]) * factors[i] <= MOST_REFINED_SENDS
+        status = halves[i]->send_count * factors[i] <= MOST_REFINED_SENDS
                      ? tutti_algorithm_refine(halves[i], factors[i], &refined[i], err)
                      : TUTTI_ERR_UNSUPPORTED;
         halves[i] = refined[i];

@@ -35,11 +35,6 @@ static enum tutti_status decide(struct inquiry *inquiry, int chunks, int steps, 
                : TUTTI_OK;
 }
 
-static int64_t rounds_at(struct tutti_fraction cost, int chunks)
-{
-    return tutti_fraction_ceil(tutti_fraction_of(cost.numerator * chunks, cost.denominator));
-}
-
 /* A limit over several links of a route counts each of its sends several times. */
 static int most_uses_of_a_resource(const struct tutti_routes *routes)
 {
@@ -73,11 +68,12 @@ static enum tutti_status lower_rounds(struct inquiry *inquiry, int chunks, int s
                                       struct tutti_error *err)
 {
     const struct tutti_search *search = inquiry->search;
-    int64_t least = TUTTI_MAX(rounds_at(search->bounds.cost.cost, chunks), 1), most = INT64_MAX;
+    int64_t least = TUTTI_MAX(tutti_rounds_at(search->bounds.cost.cost, chunks), 1),
+            most = INT64_MAX;
     for (bool first = true; goes_on(inquiry); first = false) {
         const struct tutti_candidate *best = tutti_pool_cheapest(&search->pool, steps);
         if (best)
-            most = TUTTI_MIN(most, rounds_at(best->cost.pipelined, chunks) - 1);
+            most = TUTTI_MIN(most, tutti_rounds_at(best->cost.pipelined, chunks) - 1);
         if (!best || least > most)
             break;
         int64_t rounds = first ? most : (least + most) / 2;

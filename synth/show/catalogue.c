@@ -6,24 +6,6 @@
 #include "ir/claims.h"
 #include "ir/support/array.h"
 
-static bool is_same_wiring(const struct tutti_topology *a, const struct tutti_topology *b)
-{
-    if (strcmp(a->name, b->name) != 0 || a->node_count != b->node_count ||
-        a->link_count != b->link_count || a->limit_count != b->limit_count ||
-        a->unit_kb_per_s != b->unit_kb_per_s)
-        return false;
-    for (int i = 0; i < a->node_count; i++)
-        if (a->nodes[i].kind != b->nodes[i].kind)
-            return false;
-    for (int i = 0; i < a->link_count; i++)
-        if (a->links[i].from != b->links[i].from || a->links[i].to != b->links[i].to)
-            return false;
-    for (int i = 0; i < tutti_resource_count(a); i++)
-        if (tutti_resource_kb_per_s(a, i) != tutti_resource_kb_per_s(b, i))
-            return false;
-    return true;
-}
-
 /* NULL when memory ran out. */
 static struct tutti_shelf *shelf_for(struct tutti_catalogue *catalogue,
                                      const struct tutti_algorithm *algorithm)
@@ -32,7 +14,8 @@ static struct tutti_shelf *shelf_for(struct tutti_catalogue *catalogue,
     for (size_t i = 0; i < catalogue->count; i++) {
         struct tutti_shelf *shelf = &catalogue->shelves[i];
         if (shelf->collective != algorithm->collective ||
-            !is_same_wiring(shelf->topology, algorithm->topology))
+            strcmp(shelf->topology->name, algorithm->topology->name) != 0 ||
+            !tutti_topologies_are_wired_alike(shelf->topology, algorithm->topology))
             continue;
         if (shelf->root == algorithm->root)
             return shelf;

@@ -1,8 +1,8 @@
 #include "synth/show/layout.h"
 
 #include <math.h>
-#include <string.h>
 
+#include "ir/hosts.h"
 #include "ir/support/array.h"
 
 #define TURN (2 * M_PI)
@@ -55,9 +55,8 @@ static void put_on_circle(struct tutti_spot *spot, double distance, double angle
 static bool starts_host(const struct tutti_topology *topology, int rank)
 {
     int before = (rank + topology->rank_count - 1) % topology->rank_count;
-    const char *host = topology->nodes[topology->rank_nodes[rank]].host;
-    const char *other = topology->nodes[topology->rank_nodes[before]].host;
-    return host && other && strcmp(host, other) != 0;
+    return !tutti_nodes_may_share_host(tutti_topology_rank(topology, rank),
+                                       tutti_topology_rank(topology, before));
 }
 
 static void place_ranks(const struct tutti_topology *topology, double reach,

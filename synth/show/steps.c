@@ -1,6 +1,5 @@
 /* An algorithm in words: what its links carry, and its sends. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "ir/support/array.h"
@@ -8,46 +7,6 @@
 #include "synth/show/show.h"
 
 enum { LISTED_RESOURCES = 5, LINES_OF_STEP = 64, LINES_IN_ALL = 1000 };
-
-static int compare_shares(const void *a, const void *b, void *share)
-{
-    int left = *(const int *)a, right = *(const int *)b;
-    double difference = ((const double *)share)[right] - ((const double *)share)[left];
-    return difference > 0 ? 1 : difference < 0 ? -1 : left - right;
-}
-
-enum tutti_status tutti_usage_measure(const struct tutti_algorithm *algorithm,
-                                      struct tutti_usage *usage, struct tutti_error *err)
-{
-    const struct tutti_topology *topology = algorithm->topology;
-    int count = tutti_resource_count(topology);
-    *usage = (struct tutti_usage){topology, tutti_array_create(count, sizeof *usage->chunks),
-                                  tutti_array_create(count, sizeof *usage->share),
-                                  tutti_array_create(count, sizeof *usage->order)};
-    if (!usage->chunks || !usage->share || !usage->order) {
-        tutti_usage_free(usage);
-        return tutti_fail_memory(err, "counting the load of links");
-    }
-    for (int step = 0; step < algorithm->step_count; step++)
-        tutti_algorithm_add_load(algorithm, step, usage->chunks);
-    double longest = 0;
-    for (int i = 0; i < count; i++) {
-        usage->share[i] = (double)usage->chunks[i] / (double)tutti_resource_kb_per_s(topology, i);
-        usage->order[i] = i;
-        longest = fmax(longest, usage->share[i]);
-    }
-    for (int i = 0; longest > 0 && i < count; i++)
-        usage->share[i] /= longest;
-    qsort_r(usage->order, count, sizeof *usage->order, compare_shares, usage->share);
-    return TUTTI_OK;
-}
-
-void tutti_usage_free(struct tutti_usage *usage)
-{
-    free(usage->chunks);
-    free(usage->share);
-    free(usage->order);
-}
 
 static enum tutti_status print_busiest(const struct tutti_algorithm *algorithm,
                                        struct tutti_error *err)
@@ -76,11 +35,7 @@ static enum tutti_status print_busiest(const struct tutti_algorithm *algorithm,
 static bool go_together(const struct tutti_algorithm *algorithm, const struct tutti_send *a,
                         const struct tutti_send *b)
 {
-    bool is_same = a->op == b->op && a->via_count == b->via_count;
-    for (int position = 0; is_same && position <= a->via_count + 1; position++)
-        is_same =
-            tutti_send_node(algorithm, a, position) == tutti_send_node(algorithm, b, position);
-    return is_same;
+    return a->op == b->op && tutti_sends_share_route(algorithm, a, b);
 }
 
 /* The sends that share the first one's route, as "copy a -> b: 0-3 7". Returns the next send. */

@@ -23,7 +23,7 @@ static enum tutti_status parse(const char *claims, struct tutti_algorithm **out)
     snprintf(text, sizeof text, LINE, claims);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
-    return tutti_algorithm_parse(text, strlen(text), "text", out, &test_error);
+    return tutti_algorithm_load(test_file("claims.json", text, strlen(text)), out, &test_error);
 }
 
 #define CUT(cost, cuts) "{'cost_bound': {'cost': '" cost "', 'witness': 'cut', 'cuts': " cuts "}}"

@@ -25,7 +25,7 @@ static bool survives_round_trip(const struct tutti_algorithm *algorithm)
     struct tutti_algorithm *again = NULL;
     assert_ok(tutti_foreign_import(path, NULL, &again, &test_error));
     assert_true(again->step_count <= algorithm->step_count);
-    assert_true(tutti_algorithm_send_count(again) <= tutti_algorithm_send_count(algorithm));
+    assert_true(again->send_count <= algorithm->send_count);
     tutti_algorithm_destroy(again);
     return true;
 }

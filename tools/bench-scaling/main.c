@@ -93,7 +93,7 @@ static enum tutti_status measure(const struct tutti_invocation *call, const stru
         bytes = fmin(bytes, peak_bytes() - before);
     }
     int ranks = subject->algorithm->topology->rank_count;
-    double sends = (double)tutti_algorithm_send_count(subject->algorithm);
+    double sends = (double)subject->algorithm->send_count;
     if (call->json)
         return tutti_cli_print_json(json_pack("{sssisosfso}", "phase", phase->name, "ranks", ranks,
                                               "sends", tutti_json_number(sends), "cpu_s", seconds,

@@ -57,7 +57,7 @@ static enum tutti_status add_choice(struct wiring *wiring, struct wire wire,
     const struct tutti_topology *topology = wiring->routes->topology;
     struct tutti_port port = {.source_nic = TUTTI_NONE, .destination_nic = TUTTI_NONE};
     for (int i = 0; i < route->via_count; i++)
-        if (tutti_node_is_nic(topology, route->via[i]))
+        if (tutti_port_can_name_nic(topology, route->via[i]))
             tutti_port_pass_nic(&port, topology, i ? route->via[i - 1] : route->source,
                                 route->via[i]);
     wire.source_nic = number_nic(&wiring->holders[wire.source], port.source_nic);

@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "ir/support/array.h"
+#include "ir/support/sets.h"
 #include "topologies/import/importers.h"
-#include "topologies/sets.h"
 #include "topologies/words.h"
 
 #define MOST_DEVICES TUTTI_TABLE_MAX_COLUMNS

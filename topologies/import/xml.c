@@ -247,6 +247,14 @@ const struct tutti_element *tutti_element_child(const struct tutti_element *elem
     return NULL;
 }
 
+int tutti_element_count(const struct tutti_element *element, const char *name)
+{
+    int count = 0;
+    TUTTI_EACH_CHILD (child, element)
+        count += tutti_element_is(child, name);
+    return count;
+}
+
 const char *tutti_element_text(const struct tutti_element *element, const char *attribute)
 {
     const char *name = strchr(element->strings, '\0') + 1;

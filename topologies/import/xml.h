@@ -36,6 +36,8 @@ bool tutti_element_is(const struct tutti_element *element, const char *name);
 const struct tutti_element *tutti_element_following(const struct tutti_element *element);
 const struct tutti_element *tutti_element_child(const struct tutti_element *element,
                                                 const char *name);
+/* Its children of that name. */
+int tutti_element_count(const struct tutti_element *element, const char *name);
 /* An attribute's value; "" if it is absent. */
 const char *tutti_element_text(const struct tutti_element *element, const char *attribute);
 

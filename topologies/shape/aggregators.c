@@ -15,7 +15,7 @@ static bool is_meant(const struct tutti_topology *topology, int node, const char
         topology->out_start[node] == topology->out_start[node + 1])
         return false;
     if (tutti_names_match(name, "all"))
-        return !tutti_topology_is_nic(topology, node) && !tutti_topology_is_cpu(topology, node);
+        return !tutti_topology_seems_nic(topology, node) && !tutti_topology_is_cpu(topology, node);
     return tutti_node_is_called(&topology->nodes[node], name);
 }
 
@@ -38,9 +38,9 @@ static void attach(struct tutti_wiring *wiring, const struct tutti_topology *top
 
 static void add_item(struct tutti_wiring *wiring, const struct tutti_topology *topology, char *name)
 {
-    char *at = strrchr(name, '@'), *end = NULL;
-    double capacity = at ? strtod(at + 1, &end) : 0;
-    if (at && (*end || !(capacity >= 1e-6 && capacity <= TUTTI_MAX_GB_PER_S)))
+    char *at = strrchr(name, '@');
+    double capacity = 0;
+    if (at && !tutti_bandwidth_parse(at + 1, &capacity))
         tutti_wiring_refuse(wiring, "'%s' is not a capacity in GB/s", at + 1);
     if (at)
         *at = '\0';

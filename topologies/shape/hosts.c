@@ -39,7 +39,7 @@ static double line_rate(const struct tutti_topology *host, int nic)
 static bool has_nics(const struct tutti_topology *host)
 {
     for (int node = 0; node < host->node_count; node++)
-        if (tutti_topology_is_nic(host, node))
+        if (tutti_topology_seems_nic(host, node))
             return true;
     return false;
 }
@@ -110,7 +110,7 @@ static void cable_named_nics(struct cluster *cluster, const char *list)
         char known[512] = "";
         int found = TUTTI_NONE;
         for (int node = 0; node < host->node_count; node++) {
-            if (!tutti_topology_is_nic(host, node))
+            if (!tutti_topology_seems_nic(host, node))
                 continue;
             tutti_words_append(known, sizeof known, label(&host->nodes[node]));
             if (tutti_node_is_called(&host->nodes[node], word))
@@ -129,12 +129,12 @@ static void cable_fast_nics(struct cluster *cluster)
     const struct tutti_topology *host = cluster->host;
     double fastest = 0;
     for (int node = 0; node < host->node_count; node++)
-        if (tutti_topology_is_nic(host, node))
+        if (tutti_topology_seems_nic(host, node))
             fastest = fmax(fastest, line_rate(host, node));
 
     char slow[512] = "";
     for (int node = 0; node < host->node_count; node++) {
-        if (!tutti_topology_is_nic(host, node))
+        if (!tutti_topology_seems_nic(host, node))
             continue;
         if (line_rate(host, node) * MANAGEMENT_RATIO > fastest)
             cable(cluster, node);
@@ -249,9 +249,9 @@ static enum tutti_status check_copyable(const struct tutti_topology *host, int h
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "--hosts %d: past the limit of %d ranks or of %d nodes", hosts,
                           TUTTI_MAX_RANKS, TUTTI_MAX_NODES);
-    const char *first = host->nodes[host->rank_nodes[0]].host;
+    const char *first = tutti_topology_rank(host, 0)->host;
     for (int rank = 1; rank < host->rank_count && first; rank++) {
-        const char *other = host->nodes[host->rank_nodes[rank]].host;
+        const char *other = tutti_topology_rank(host, rank)->host;
         if (other && strcmp(first, other) != 0)
             return tutti_fail(err, TUTTI_ERR_INPUT,
                               "--hosts copies one host, and this has several: %s and %s", first,

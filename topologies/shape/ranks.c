@@ -64,7 +64,7 @@ static int nearest_rank(const struct allocation *allocation, const struct tutti_
         const struct tutti_node *it = kept_rank(allocation, rank);
         if (allocation->ranks[rank] == node->owner)
             return rank;
-        int score = tutti_nodes_share_host(node, it) ? 1 + (it->numa == node->numa) : 0;
+        int score = tutti_nodes_may_share_host(node, it) ? 1 + (it->numa == node->numa) : 0;
         if (score > best) {
             best = score;
             nearest = rank;
@@ -79,7 +79,7 @@ static bool host_is_given_up(const struct allocation *allocation, const struct t
         return false;
     const struct tutti_topology *topology = allocation->topology;
     for (int rank = 0; rank < topology->rank_count; rank++) {
-        const char *host = topology->nodes[topology->rank_nodes[rank]].host;
+        const char *host = tutti_topology_rank(topology, rank)->host;
         if (host && !strcmp(host, node->host))
             return true;
     }
@@ -111,8 +111,8 @@ static int count_neighbours(const struct allocation *allocation, int node)
 static bool leads_nowhere(const struct allocation *allocation, int node)
 {
     const struct tutti_topology *topology = allocation->topology;
-    bool must_pass_on =
-        topology->nodes[node].kind == TUTTI_NODE_SWITCH && !tutti_topology_is_nic(topology, node);
+    bool must_pass_on = topology->nodes[node].kind == TUTTI_NODE_SWITCH &&
+                        !tutti_topology_seems_nic(topology, node);
     return count_neighbours(allocation, node) < (must_pass_on ? 2 : 1);
 }
 

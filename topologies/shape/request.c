@@ -164,7 +164,7 @@ static void note_capabilities(struct tutti_wiring *wiring, const struct tutti_re
         no_p2p |= topology->nodes[node].no_p2p;
         no_gpudirect |= topology->nodes[node].no_gpudirect;
     }
-    bool has_gpus = topology->nodes[topology->rank_nodes[0]].index != TUTTI_NONE;
+    bool has_gpus = tutti_topology_rank(topology, 0)->index != TUTTI_NONE;
     if (has_gpus && topology->rank_count > 1 && !has_fabric && !no_p2p)
         tutti_wiring_add_note(wiring, "assumed: peer access works, as it does not on recent "
                                       "GeForce cards (--no-p2p)");

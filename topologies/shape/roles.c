@@ -16,18 +16,12 @@ bool tutti_node_is_called(const struct tutti_node *node, const char *word)
            (node->device && !strcmp(node->device, word));
 }
 
-bool tutti_nodes_share_host(const struct tutti_node *a, const struct tutti_node *b)
-{
-    return !a->host || !b->host || !strcmp(a->host, b->host);
-}
-
-bool tutti_topology_is_nic(const struct tutti_topology *topology, int node)
+bool tutti_topology_seems_nic(const struct tutti_topology *topology, int node)
 {
     const struct tutti_node *it = &topology->nodes[node];
     if (it->kind != TUTTI_NODE_SWITCH)
         return false;
-    bool has_interface_name = it->device && !strchr(it->device, ':');
-    return has_interface_name || tutti_word_starts(name_on_host(it), "nic") ||
+    return tutti_topology_is_nic(topology, node) || tutti_word_starts(name_on_host(it), "nic") ||
            tutti_word_starts(name_on_host(it), "mlx");
 }
 

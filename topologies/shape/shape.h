@@ -2,6 +2,7 @@
 #ifndef TUTTI_TOPOLOGIES_SHAPE_SHAPE_H
 #define TUTTI_TOPOLOGIES_SHAPE_SHAPE_H
 
+#include "ir/hosts.h"
 #include "ir/topology.h"
 #include "topologies/figures.h"
 
@@ -54,12 +55,10 @@ enum tutti_status tutti_topology_choose_unit(const struct tutti_topology *topolo
 enum tutti_status tutti_topology_check_joined(const struct tutti_topology *topology,
                                               struct tutti_error *err);
 
-/* By name or device, as docs/topologies.md describes. */
-bool tutti_topology_is_nic(const struct tutti_topology *topology, int node);
+/* By their names too, since a lone host has no network to show which are NICs. */
+bool tutti_topology_seems_nic(const struct tutti_topology *topology, int node);
 bool tutti_topology_is_cpu(const struct tutti_topology *topology, int node);
 /* Whether `word` is the node's name, with or without its host, or its device. */
 bool tutti_node_is_called(const struct tutti_node *node, const char *word);
-/* True also where either states no host. */
-bool tutti_nodes_share_host(const struct tutti_node *a, const struct tutti_node *b);
 
 #endif

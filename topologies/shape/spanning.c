@@ -1,6 +1,6 @@
 /* What holds the ranks together: whether anything does, and how wide it is. */
 #include "ir/support/array.h"
-#include "topologies/sets.h"
+#include "ir/support/sets.h"
 #include "topologies/shape/shape.h"
 
 /* The first rank that links of at least that bandwidth do not join to rank 0, or TUTTI_NONE. */
@@ -55,6 +55,6 @@ enum tutti_status tutti_topology_check_joined(const struct tutti_topology *topol
         return TUTTI_OK;
     return tutti_fail(err, TUTTI_ERR_INPUT,
                       "rank %d (%s) is unreachable: no path of links joins it to rank 0 (%s)", rank,
-                      topology->nodes[topology->rank_nodes[rank]].name,
-                      topology->nodes[topology->rank_nodes[0]].name);
+                      tutti_topology_rank(topology, rank)->name,
+                      tutti_topology_rank(topology, 0)->name);
 }

@@ -10,7 +10,7 @@ static bool host_has_relay(const struct tutti_topology *topology, const struct t
 {
     for (int node = 0; node < topology->node_count; node++)
         if (topology->nodes[node].kind == TUTTI_NODE_RELAY &&
-            tutti_nodes_share_host(&topology->nodes[node], member))
+            tutti_nodes_may_share_host(&topology->nodes[node], member))
             return true;
     return false;
 }
@@ -19,10 +19,10 @@ static int choose_owner(const struct tutti_topology *topology, const struct tutt
 {
     int owner = TUTTI_NONE;
     for (int rank = topology->rank_count - 1; rank >= 0; rank--) {
-        const struct tutti_node *node = &topology->nodes[topology->rank_nodes[rank]];
+        const struct tutti_node *node = tutti_topology_rank(topology, rank);
         bool owner_is_near =
-            owner != TUTTI_NONE && topology->nodes[topology->rank_nodes[owner]].numa == cpu->numa;
-        if (tutti_nodes_share_host(node, cpu) && (node->numa == cpu->numa || !owner_is_near))
+            owner != TUTTI_NONE && tutti_topology_rank(topology, owner)->numa == cpu->numa;
+        if (tutti_nodes_may_share_host(node, cpu) && (node->numa == cpu->numa || !owner_is_near))
             owner = rank;
     }
     return owner;
@@ -45,8 +45,8 @@ static void attach_directly(struct tutti_wiring *wiring, const struct tutti_topo
     int relay = add_relay(wiring, first_rank, first_rank->rank, number);
     double gb_per_s = tutti_wiring_assume(wiring, TUTTI_FIGURE_PCIE, USUAL_PCIE_GB_PER_S);
     for (int node = 0; node < old->node_count; node++)
-        if (tutti_nodes_share_host(&old->nodes[node], first_rank) &&
-            (old->nodes[node].kind == TUTTI_NODE_RANK || tutti_topology_is_nic(old, node)))
+        if (tutti_nodes_may_share_host(&old->nodes[node], first_rank) &&
+            (old->nodes[node].kind == TUTTI_NODE_RANK || tutti_topology_seems_nic(old, node)))
             tutti_wiring_add_duplex(wiring, node, relay, gb_per_s, TUTTI_LINK_PCIE);
 }
 
@@ -62,7 +62,7 @@ static void add_relays(struct tutti_wiring *wiring, const struct tutti_topology 
         tutti_wiring_add_duplex(wiring, node, relay, gb_per_s, TUTTI_LINK_MEMORY);
     }
     for (int rank = 0; rank < old->rank_count && tutti_wiring_ok(wiring); rank++) {
-        const struct tutti_node *node = &old->nodes[old->rank_nodes[rank]];
+        const struct tutti_node *node = tutti_topology_rank(old, rank);
         if (!host_has_relay(wiring->topology, node))
             attach_directly(wiring, old, node, &number);
     }

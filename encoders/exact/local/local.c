@@ -47,5 +47,4 @@ static enum tutti_status decide(const struct tutti_attempt *attempt, struct tutt
     return tutti_method_decide(solve_task, attempt, answer, err);
 }
 
-const struct tutti_encoder tutti_encoder_local = {
-    "local", "local search for timed trees and paths; it never refutes", decide};
+const struct tutti_encoder tutti_encoder_local = {"local", decide};

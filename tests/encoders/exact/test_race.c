@@ -24,7 +24,7 @@ static enum tutti_status behave(const struct tutti_attempt *attempt, struct tutt
     return TUTTI_OK;
 }
 
-static const struct tutti_encoder puppet = {"puppet", "", behave};
+static const struct tutti_encoder puppet = {"puppet", behave};
 static struct tutti_answer answers[3];
 static int winner;
 

@@ -1,6 +1,6 @@
 /* Disjoint sets over 0..count-1. Each set is known by its lowest member. */
-#ifndef TUTTI_TOPOLOGIES_SETS_H
-#define TUTTI_TOPOLOGIES_SETS_H
+#ifndef TUTTI_IR_SUPPORT_SETS_H
+#define TUTTI_IR_SUPPORT_SETS_H
 
 static inline void tutti_sets_reset(int *groups, int count)
 {
