@@ -27,7 +27,7 @@ ir_sources = files(
   'lower/placement.c',
   'lower/timetable.c',
   'routes/choose.c',
-  'routes/ports.c',
+  'routes/gateways.c',
   'routes/reach.c',
   'routes/search.c',
   'routes/table.c',

@@ -46,11 +46,11 @@ static enum tutti_status describe_file(const struct tutti_invocation *call,
     return tutti_show_steps(algorithm, has_step ? settings->step : TUTTI_NONE, err);
 }
 
-static void describe_shelves(const struct tutti_catalogue *catalogue)
+static void describe_sections(const struct tutti_catalogue *catalogue)
 {
     for (size_t i = 0; i < catalogue->count; i++) {
-        printf("%s%s\n", i ? "\n" : "", catalogue->shelves[i].title.text);
-        tutti_lineup_print(&catalogue->shelves[i].lineup);
+        printf("%s%s\n", i ? "\n" : "", catalogue->sections[i].title.text);
+        tutti_lineup_print(&catalogue->sections[i].lineup);
     }
     puts("\n* is on the frontier of steps against R/C.");
 }
@@ -93,7 +93,7 @@ static enum tutti_status show(struct tutti_invocation *call, const struct tutti_
     if (is_single)
         catalogue->algorithm = *algorithm;
     else if (prints && !call->json)
-        describe_shelves(catalogue);
+        describe_sections(catalogue);
     return write_pictures(call, catalogue, err);
 }
 

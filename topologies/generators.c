@@ -11,19 +11,21 @@
 #define USUAL_GB_PER_S 25
 
 /* Rank numbers run through the last side fastest. */
-struct tutti_extent {
+struct tutti_generator_extent {
     int sides[MOST_SIDES];
     int side_count;
     int ranks;
     double gb_per_s, oversubscription;
 };
 
-static void join(struct tutti_wiring *wiring, const struct tutti_extent *extent, int a, int b)
+static void join(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent, int a,
+                 int b)
 {
     tutti_wiring_add_duplex(wiring, a, b, extent->gb_per_s, TUTTI_LINK_UNSTATED);
 }
 
-static void wire_grid(struct tutti_wiring *wiring, const struct tutti_extent *extent, bool wraps)
+static void wire_grid(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent,
+                      bool wraps)
 {
     for (int rank = 0; rank < extent->ranks; rank++) {
         int stride = 1;
@@ -38,44 +40,45 @@ static void wire_grid(struct tutti_wiring *wiring, const struct tutti_extent *ex
     }
 }
 
-static void wire_mesh(struct tutti_wiring *wiring, const struct tutti_extent *extent)
+static void wire_mesh(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent)
 {
     wire_grid(wiring, extent, false);
 }
 
-static void wire_torus(struct tutti_wiring *wiring, const struct tutti_extent *extent)
+static void wire_torus(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent)
 {
     wire_grid(wiring, extent, true);
 }
 
-static void wire_one_way_ring(struct tutti_wiring *wiring, const struct tutti_extent *extent)
+static void wire_one_way_ring(struct tutti_wiring *wiring,
+                              const struct tutti_generator_extent *extent)
 {
     for (int rank = 0; rank < extent->ranks && extent->ranks > 1; rank++)
         tutti_wiring_add_link(wiring, rank, (rank + 1) % extent->ranks, extent->gb_per_s,
                               TUTTI_LINK_UNSTATED);
 }
 
-static void wire_star(struct tutti_wiring *wiring, const struct tutti_extent *extent)
+static void wire_star(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent)
 {
     for (int rank = 1; rank < extent->ranks; rank++)
         join(wiring, extent, 0, rank);
 }
 
-static void wire_full_mesh(struct tutti_wiring *wiring, const struct tutti_extent *extent)
+static void wire_full_mesh(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent)
 {
     for (int a = 0; a < extent->ranks && tutti_wiring_ok(wiring); a++)
         for (int b = a + 1; b < extent->ranks; b++)
             join(wiring, extent, a, b);
 }
 
-static void wire_switch(struct tutti_wiring *wiring, const struct tutti_extent *extent)
+static void wire_switch(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent)
 {
     int hub = tutti_wiring_add_node(wiring, tutti_plain_node(TUTTI_NODE_SWITCH), "switch");
     for (int rank = 0; rank < extent->ranks; rank++)
         join(wiring, extent, rank, hub);
 }
 
-static void wire_hypercube(struct tutti_wiring *wiring, const struct tutti_extent *extent)
+static void wire_hypercube(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent)
 {
     for (int rank = 0; rank < extent->ranks; rank++)
         for (int bit = 1; bit < extent->ranks; bit *= 2)
@@ -84,7 +87,7 @@ static void wire_hypercube(struct tutti_wiring *wiring, const struct tutti_exten
 }
 
 /* A fabric picks its own spine, so the equal switches above a group are written as one. */
-static void wire_fat_tree(struct tutti_wiring *wiring, const struct tutti_extent *extent)
+static void wire_fat_tree(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent)
 {
     int first_child = 0, children = extent->ranks;
     double gb_per_s = extent->gb_per_s;
@@ -140,7 +143,7 @@ static enum tutti_status refuse_size(struct tutti_error *err)
 }
 
 static enum tutti_status parse_sides(const struct tutti_generator *generator, char *text,
-                                     struct tutti_extent *extent, struct tutti_error *err)
+                                     struct tutti_generator_extent *extent, struct tutti_error *err)
 {
     extent->ranks = 1;
     for (char *word; (word = strsep(&text, "xX*,"));) {
@@ -160,7 +163,7 @@ static enum tutti_status parse_sides(const struct tutti_generator *generator, ch
 }
 
 /* A number that cannot be a hypercube's ranks can only be its dimensions. */
-static enum tutti_status size_hypercube(bool by_dimensions, struct tutti_extent *extent,
+static enum tutti_status size_hypercube(bool by_dimensions, struct tutti_generator_extent *extent,
                                         struct tutti_error *err)
 {
     int number = extent->ranks;
@@ -178,7 +181,7 @@ static enum tutti_status size_hypercube(bool by_dimensions, struct tutti_extent 
 }
 
 /* A lone number of ranks goes under leaves that are as near to a square as it allows. */
-static void square_up(struct tutti_extent *extent)
+static void square_up(struct tutti_generator_extent *extent)
 {
     extent->side_count = 2;
     for (int leaves = 1; leaves * leaves <= extent->ranks; leaves++)
@@ -188,7 +191,8 @@ static void square_up(struct tutti_extent *extent)
 }
 
 static enum tutti_status parse_extent(const struct tutti_generator *generator, const char *source,
-                                      struct tutti_extent *extent, struct tutti_error *err)
+                                      struct tutti_generator_extent *extent,
+                                      struct tutti_error *err)
 {
     const char *colon = strchr(source, ':');
     char size[TUTTI_WORD_BYTES];
@@ -218,7 +222,7 @@ static enum tutti_status parse_extent(const struct tutti_generator *generator, c
 }
 
 static void name_topology(const struct tutti_generator *generator,
-                          const struct tutti_extent *extent, char *name, size_t size)
+                          const struct tutti_generator_extent *extent, char *name, size_t size)
 {
     int used = snprintf(name, size, "%s%d", generator->name,
                         extent->side_count > 1 ? extent->sides[0] : extent->ranks);
@@ -230,7 +234,8 @@ enum tutti_status tutti_generator_run(const struct tutti_generator *generator, c
                                       double oversubscription, struct tutti_figures *figures,
                                       struct tutti_topology **out, struct tutti_error *err)
 {
-    struct tutti_extent extent = {.gb_per_s = USUAL_GB_PER_S, .oversubscription = oversubscription};
+    struct tutti_generator_extent extent = {.gb_per_s = USUAL_GB_PER_S,
+                                            .oversubscription = oversubscription};
     TUTTI_TRY(parse_extent(generator, source, &extent, err));
 
     char name[TUTTI_WORD_BYTES];

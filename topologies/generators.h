@@ -4,7 +4,7 @@
 
 #include "topologies/wiring.h"
 
-struct tutti_extent;
+struct tutti_generator_extent;
 
 struct tutti_generator {
     const char *name;
@@ -12,7 +12,7 @@ struct tutti_generator {
     const char *example;
     const char *summary;
     int most_sides;
-    void (*wire)(struct tutti_wiring *wiring, const struct tutti_extent *extent);
+    void (*wire)(struct tutti_wiring *wiring, const struct tutti_generator_extent *extent);
 };
 
 extern const struct tutti_generator tutti_generators[];

@@ -15,7 +15,7 @@
 #include "topologies/shape/request.h"
 #include "topologies/words.h"
 
-static enum tutti_status read_file(const char *path, struct tutti_request *request,
+static enum tutti_status read_file(const char *path, struct tutti_source_request *request,
                                    struct tutti_topology **out, struct tutti_error *err)
 {
     char *text;
@@ -27,7 +27,7 @@ static enum tutti_status read_file(const char *path, struct tutti_request *reque
 }
 
 static enum tutti_status read_preset(const struct tutti_preset *preset,
-                                     const struct tutti_request *request,
+                                     const struct tutti_source_request *request,
                                      struct tutti_topology **out, struct tutti_error *err)
 {
     const struct tutti_source_options *options = request->options;
@@ -38,7 +38,7 @@ static enum tutti_status read_preset(const struct tutti_preset *preset,
 }
 
 static enum tutti_status generate(const struct tutti_generator *generator,
-                                  struct tutti_request *request, struct tutti_topology **out,
+                                  struct tutti_source_request *request, struct tutti_topology **out,
                                   struct tutti_error *err)
 {
     double oversubscription = 1;
@@ -73,7 +73,7 @@ static enum tutti_status refuse_name(const char *source, struct tutti_error *err
 }
 
 /* A file wins over a name, but a folder does not: results often go in one named for the preset. */
-static enum tutti_status load(const char *source, struct tutti_request *request,
+static enum tutti_status load(const char *source, struct tutti_source_request *request,
                               struct tutti_topology **out, struct tutti_error *err)
 {
     struct stat about;
@@ -97,9 +97,9 @@ enum tutti_status tutti_topology_open(const char *source,
                                       const struct tutti_source_options *options,
                                       struct tutti_topology **out, struct tutti_error *err)
 {
-    struct tutti_request request;
+    struct tutti_source_request request;
     struct tutti_topology *topology = NULL;
-    TUTTI_TRY(tutti_request_parse(tutti_file_origin(source), options, &request, err));
+    TUTTI_TRY(tutti_source_request_parse(tutti_file_origin(source), options, &request, err));
     TUTTI_TRY(load(source, &request, &topology, err));
-    return tutti_request_apply(&request, topology, out, err);
+    return tutti_source_request_apply(&request, topology, out, err);
 }

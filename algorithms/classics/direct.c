@@ -17,8 +17,8 @@ static enum tutti_status build(const struct tutti_problem *problem,
                                const struct tutti_budget *budget, struct tutti_algorithm **out,
                                struct tutti_error *err)
 {
-    struct tutti_pattern pattern = {tutti_direct.name, 1, true, NULL, go_straight, NULL};
-    return tutti_pattern_build(&pattern, problem, budget, out, err);
+    struct tutti_classic_pattern pattern = {tutti_direct.name, 1, true, NULL, go_straight, NULL};
+    return tutti_classic_pattern_build(&pattern, problem, budget, out, err);
 }
 
 const struct tutti_classic tutti_direct = {

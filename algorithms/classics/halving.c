@@ -85,11 +85,12 @@ static enum tutti_status build_halving(const struct tutti_problem *problem,
                                        struct tutti_algorithm **out, struct tutti_error *err)
 {
     bool is_split = problem->collective == TUTTI_BROADCAST || problem->collective == TUTTI_REDUCE;
-    struct tutti_pattern pattern = {.name = tutti_halving_doubling.name,
-                                    .pieces = is_split ? problem->routes->topology->rank_count : 1,
-                                    .shares_allreduce = true,
-                                    .deliver = halve_and_double};
-    return tutti_pattern_build(&pattern, problem, budget, out, err);
+    struct tutti_classic_pattern pattern = {
+        .name = tutti_halving_doubling.name,
+        .pieces = is_split ? problem->routes->topology->rank_count : 1,
+        .shares_allreduce = true,
+        .deliver = halve_and_double};
+    return tutti_classic_pattern_build(&pattern, problem, budget, out, err);
 }
 
 /* In an allreduce the ranks past the last power of two each lean on a partner below it. */
@@ -126,11 +127,11 @@ static enum tutti_status build_doubling(const struct tutti_problem *problem,
                                         struct tutti_algorithm **out, struct tutti_error *err)
 {
     TUTTI_TRY(tutti_classic_require_one_block(problem->collective, err));
-    struct tutti_pattern pattern = {.name = tutti_doubling.name,
-                                    .pieces = 1,
-                                    .deliver = double_whole,
-                                    .exchange = exchange_by_bits};
-    return tutti_pattern_build(&pattern, problem, budget, out, err);
+    struct tutti_classic_pattern pattern = {.name = tutti_doubling.name,
+                                            .pieces = 1,
+                                            .deliver = double_whole,
+                                            .exchange = exchange_by_bits};
+    return tutti_classic_pattern_build(&pattern, problem, budget, out, err);
 }
 
 const struct tutti_classic tutti_halving_doubling = {

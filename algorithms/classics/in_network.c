@@ -77,8 +77,9 @@ static enum tutti_status build_global(const struct tutti_problem *problem,
     int top;
     TUTTI_TRY(tutti_classic_require_one_block(problem->collective, err));
     TUTTI_TRY(find_top(problem->routes, &top, err));
-    struct tutti_pattern pattern = {tutti_global_tree.name, 1, false, &top, spread_globally, NULL};
-    return tutti_pattern_build(&pattern, problem, budget, out, err);
+    struct tutti_classic_pattern pattern = {tutti_global_tree.name, 1,   false, &top,
+                                            spread_globally,        NULL};
+    return tutti_classic_pattern_build(&pattern, problem, budget, out, err);
 }
 
 struct super_nodes {
@@ -148,8 +149,9 @@ static enum tutti_status build_hybrid_with(struct super_nodes *plan,
     int affordable = MOST_HYBRID_SENDS / routes->topology->rank_count / teams->count;
     int pieces =
         teams->count == 1 ? 1 : teams->count * TUTTI_MAX(TUTTI_MIN(largest, affordable), 1);
-    struct tutti_pattern pattern = {tutti_hybrid.name, pieces, false, plan, spread_hybrid, NULL};
-    return tutti_pattern_build(&pattern, problem, budget, out, err);
+    struct tutti_classic_pattern pattern = {tutti_hybrid.name, pieces, false, plan,
+                                            spread_hybrid,     NULL};
+    return tutti_classic_pattern_build(&pattern, problem, budget, out, err);
 }
 
 static enum tutti_status build_hybrid(const struct tutti_problem *problem,

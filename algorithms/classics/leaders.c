@@ -65,9 +65,9 @@ static enum tutti_status build_with(const char *name, enum tutti_team_kind kind,
     struct plan plan;
     TUTTI_TRY(tutti_teams_form(problem->routes, kind, &plan.teams, err));
     plan.has_exchange = kind == TUTTI_TEAM_OF_ONE || do_leaders_meet(problem->routes, &plan.teams);
-    struct tutti_pattern pattern = {
+    struct tutti_classic_pattern pattern = {
         name, 1, false, &plan, reach_members, plan.has_exchange ? exchange : NULL};
-    enum tutti_status status = tutti_pattern_build(&pattern, problem, budget, out, err);
+    enum tutti_status status = tutti_classic_pattern_build(&pattern, problem, budget, out, err);
     tutti_teams_free(&plan.teams);
     return status;
 }

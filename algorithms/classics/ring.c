@@ -45,8 +45,8 @@ static enum tutti_status build_with(const char *name, int most, const struct tut
     struct tutti_rings rings;
     TUTTI_TRY(tutti_rings_find(problem->routes, budget,
                                (int)TUTTI_MAX(TUTTI_MIN(most, affordable), 1), &rings, err));
-    struct tutti_pattern pattern = {name, rings.count, true, &rings, go_round, NULL};
-    enum tutti_status status = tutti_pattern_build(&pattern, problem, budget, out, err);
+    struct tutti_classic_pattern pattern = {name, rings.count, true, &rings, go_round, NULL};
+    enum tutti_status status = tutti_classic_pattern_build(&pattern, problem, budget, out, err);
     tutti_rings_free(&rings);
     return status;
 }

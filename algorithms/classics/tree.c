@@ -123,9 +123,10 @@ static enum tutti_status build_with(const char *name, int most_rings,
     TUTTI_TRY(tutti_classic_require_one_block(problem->collective, err));
     struct forest forest = {0};
     enum tutti_status status = plant(&forest, problem->routes, budget, most_rings, err);
-    struct tutti_pattern pattern = {name, 2 * forest.rings.count, false, &forest, spread, NULL};
+    struct tutti_classic_pattern pattern = {name, 2 * forest.rings.count, false, &forest, spread,
+                                            NULL};
     if (status == TUTTI_OK)
-        status = tutti_pattern_build(&pattern, problem, budget, out, err);
+        status = tutti_classic_pattern_build(&pattern, problem, budget, out, err);
     tutti_rings_free(&forest.rings);
     tutti_teams_free(&forest.teams);
     free(forest.order);

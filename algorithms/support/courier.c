@@ -123,7 +123,7 @@ enum tutti_status tutti_courier_add(struct tutti_courier *courier, int step, enu
 }
 
 static struct tutti_parcel parcel_of(const struct tutti_courier *courier,
-                                     const struct tutti_pattern *pattern)
+                                     const struct tutti_classic_pattern *pattern)
 {
     const struct tutti_algorithm *algorithm = courier->algorithm;
     int block = courier->chunk / pattern->pieces, piece = courier->chunk % pattern->pieces;
@@ -137,7 +137,7 @@ static struct tutti_parcel parcel_of(const struct tutti_courier *courier,
 }
 
 static enum tutti_status deliver_all(struct tutti_courier *courier,
-                                     const struct tutti_pattern *pattern, bool is_inward,
+                                     const struct tutti_classic_pattern *pattern, bool is_inward,
                                      struct tutti_error *err)
 {
     tutti_detours_free(&courier->detours);
@@ -169,7 +169,8 @@ static void reverse_steps(struct tutti_algorithm *algorithm)
 }
 
 static enum tutti_status add_phases(struct tutti_courier *courier,
-                                    const struct tutti_pattern *pattern, struct tutti_error *err)
+                                    const struct tutti_classic_pattern *pattern,
+                                    struct tutti_error *err)
 {
     enum tutti_collective collective = courier->algorithm->collective;
     if (tutti_collective_reduces(collective)) {
@@ -184,10 +185,10 @@ static enum tutti_status add_phases(struct tutti_courier *courier,
     return deliver_all(courier, pattern, false, err);
 }
 
-enum tutti_status tutti_pattern_build(const struct tutti_pattern *pattern,
-                                      const struct tutti_problem *problem,
-                                      const struct tutti_budget *budget,
-                                      struct tutti_algorithm **out, struct tutti_error *err)
+enum tutti_status tutti_classic_pattern_build(const struct tutti_classic_pattern *pattern,
+                                              const struct tutti_problem *problem,
+                                              const struct tutti_budget *budget,
+                                              struct tutti_algorithm **out, struct tutti_error *err)
 {
     const struct tutti_topology *topology = problem->routes->topology;
     bool is_shared = problem->collective == TUTTI_ALLREDUCE && pattern->shares_allreduce;

@@ -31,7 +31,7 @@ struct tutti_parcel {
     int piece;
 };
 
-struct tutti_pattern {
+struct tutti_classic_pattern {
     const char *name;
     int pieces; /* of each block */
     /* An allreduce has `pieces` chunks for each rank, and that rank is their source. Without this
@@ -45,10 +45,11 @@ struct tutti_pattern {
                                   struct tutti_error *err);
 };
 
-enum tutti_status tutti_pattern_build(const struct tutti_pattern *pattern,
-                                      const struct tutti_problem *problem,
-                                      const struct tutti_budget *budget,
-                                      struct tutti_algorithm **out, struct tutti_error *err);
+enum tutti_status tutti_classic_pattern_build(const struct tutti_classic_pattern *pattern,
+                                              const struct tutti_problem *problem,
+                                              const struct tutti_budget *budget,
+                                              struct tutti_algorithm **out,
+                                              struct tutti_error *err);
 
 /* The rest are for patterns, and take nodes. */
 

@@ -33,7 +33,7 @@ enum tutti_status tutti_method_solve(tutti_method *method, const struct tutti_ta
                                      struct tutti_trial trial, struct tutti_outcome *outcome,
                                      struct tutti_error *err)
 {
-    struct tutti_groups groups = {0};
+    struct tutti_group_choice groups = {0};
     enum tutti_status status = TUTTI_OK;
     if (task->kind != TUTTI_TASK_EXCHANGE && !tutti_task_is_hopeless(task))
         status = tutti_quotient_choose(task, trial.seed, &groups, err);
@@ -45,7 +45,7 @@ enum tutti_status tutti_method_solve(tutti_method *method, const struct tutti_ta
         trial.effort = trial.effort / 2 + 1;
     if (status == TUTTI_OK && !outcome->verdict)
         status = method(task, trial, outcome, err);
-    tutti_groups_release(&groups);
+    tutti_group_choice_release(&groups);
     return status;
 }
 

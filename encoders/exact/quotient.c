@@ -124,7 +124,7 @@ static uint64_t fingerprint(const struct tutti_group *group)
 }
 
 /* Keeps the largest distinct groups, and leaves in `group` storage to use again. */
-static void keep(struct tutti_groups *groups, struct tutti_group *group)
+static void keep(struct tutti_group_choice *groups, struct tutti_group *group)
 {
     for (int i = 0; i < groups->count; i++)
         if (groups->groups[i].count == group->count &&
@@ -142,7 +142,7 @@ static void keep(struct tutti_groups *groups, struct tutti_group *group)
     groups->count = TUTTI_MIN(groups->count + 1, TUTTI_MAX_GROUPS);
 }
 
-static enum tutti_status grow_chain(struct chooser *chooser, struct tutti_groups *groups,
+static enum tutti_status grow_chain(struct chooser *chooser, struct tutti_group_choice *groups,
                                     struct tutti_error *err)
 {
     int order = 1, max_order = TUTTI_MIN(chooser->task->chunk_count, MAX_ORDER);
@@ -162,7 +162,7 @@ static enum tutti_status grow_chain(struct chooser *chooser, struct tutti_groups
 }
 
 static enum tutti_status choose(struct chooser *chooser, uint64_t *colours,
-                                struct tutti_groups *groups, struct tutti_error *err)
+                                struct tutti_group_choice *groups, struct tutti_error *err)
 {
     const struct tutti_task *task = chooser->task;
     for (int i = 0; i < task->demand_count; i++)
@@ -177,7 +177,7 @@ static enum tutti_status choose(struct chooser *chooser, uint64_t *colours,
 }
 
 enum tutti_status tutti_quotient_choose(const struct tutti_task *task, uint64_t seed,
-                                        struct tutti_groups *groups, struct tutti_error *err)
+                                        struct tutti_group_choice *groups, struct tutti_error *err)
 {
     const struct tutti_topology *topology = task->routes->topology;
     int degree = topology->node_count + topology->limit_count;
@@ -202,11 +202,11 @@ enum tutti_status tutti_quotient_choose(const struct tutti_task *task, uint64_t 
     return status;
 }
 
-void tutti_groups_release(struct tutti_groups *groups)
+void tutti_group_choice_release(struct tutti_group_choice *groups)
 {
     for (int i = 0; i < groups->count; i++)
         free(groups->groups[i].images);
-    *groups = (struct tutti_groups){0};
+    *groups = (struct tutti_group_choice){0};
 }
 
 enum tutti_status tutti_quotient_create(const struct tutti_task *task,

@@ -8,15 +8,15 @@
 
 #define TUTTI_MAX_GROUPS 3
 
-struct tutti_groups {
+struct tutti_group_choice {
     struct tutti_group groups[TUTTI_MAX_GROUPS]; /* the largest first */
     int count;
 };
 
 /* A few groups, drawn at random, that can act freely on the chunks. `groups` starts all zero. */
 enum tutti_status tutti_quotient_choose(const struct tutti_task *task, uint64_t seed,
-                                        struct tutti_groups *groups, struct tutti_error *err);
-void tutti_groups_release(struct tutti_groups *groups);
+                                        struct tutti_group_choice *groups, struct tutti_error *err);
+void tutti_group_choice_release(struct tutti_group_choice *groups);
 
 /* The quotient borrows from `task`, and may be released even after a failure. */
 enum tutti_status tutti_quotient_create(const struct tutti_task *task,

@@ -82,7 +82,7 @@ const struct tutti_encoder tutti_encoder_bounds = {"bounds", decide_by_bounds};
 static enum tutti_status relax(const struct tutti_task *task, struct tutti_trial trial,
                                struct tutti_outcome *outcome, struct tutti_error *err)
 {
-    struct tutti_groups groups = {0};
+    struct tutti_group_choice groups = {0};
     struct tutti_task quotient = {0};
     enum tutti_status status = tutti_quotient_choose(task, trial.seed, &groups, err);
     if (status == TUTTI_OK && groups.count) {
@@ -100,7 +100,7 @@ static enum tutti_status relax(const struct tutti_task *task, struct tutti_trial
             tutti_model_solve(&tutti_solver_glpk, task, TUTTI_RELAXED_FLOWS, trial, outcome, err);
     }
     tutti_quotient_release(&quotient);
-    tutti_groups_release(&groups);
+    tutti_group_choice_release(&groups);
     return status;
 }
 

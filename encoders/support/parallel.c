@@ -7,7 +7,7 @@
 enum { MAX_THREADS = 256 };
 
 struct crew {
-    tutti_task *task;
+    tutti_parallel_task *task;
     void *context;
     int count;
 
@@ -37,7 +37,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-enum tutti_status tutti_parallel_for(int jobs, int count, tutti_task *task, void *context,
+enum tutti_status tutti_parallel_for(int jobs, int count, tutti_parallel_task *task, void *context,
                                      struct tutti_error *err)
 {
     struct crew crew = {.task = task,

@@ -11,10 +11,10 @@ static bool allocated(struct tutti_draft *draft, bool succeeded)
     return succeeded;
 }
 
-struct tutti_task tutti_draft_task(struct tutti_draft *draft, int endpoint, int level,
-                                   bool completes)
+struct tutti_drafted_task tutti_draft_task(struct tutti_draft *draft, int endpoint, int level,
+                                           bool completes)
 {
-    struct tutti_task task = {endpoint, level, TUTTI_NONE};
+    struct tutti_drafted_task task = {endpoint, level, TUTTI_NONE};
     draft->shape.levels = TUTTI_MAX(draft->shape.levels, (uint32_t)level + 1);
     if (endpoint != draft->endpoint ||
         !allocated(draft, TUTTI_RESERVE(draft->instructions, draft->instruction_capacity,
@@ -30,8 +30,9 @@ struct tutti_task tutti_draft_task(struct tutti_draft *draft, int endpoint, int 
     return task;
 }
 
-static void add_operand(struct tutti_draft *draft, struct tutti_task task, enum tutti_role role,
-                        enum tutti_place place, uint32_t index, uint32_t block)
+static void add_operand(struct tutti_draft *draft, struct tutti_drafted_task task,
+                        enum tutti_role role, enum tutti_place place, uint32_t index,
+                        uint32_t block)
 {
     if (task.instruction == TUTTI_NONE ||
         !allocated(draft, TUTTI_RESERVE(draft->operands, draft->operand_capacity,
@@ -41,13 +42,13 @@ static void add_operand(struct tutti_draft *draft, struct tutti_task task, enum 
         (struct tutti_drafted_operand){task.instruction, role, place, index, block};
 }
 
-void tutti_draft_read_buffer(struct tutti_draft *draft, struct tutti_task task,
+void tutti_draft_read_buffer(struct tutti_draft *draft, struct tutti_drafted_task task,
                              enum tutti_place place, int block)
 {
     add_operand(draft, task, TUTTI_ROLE_SOURCE, place, 0, block);
 }
 
-void tutti_draft_write_output(struct tutti_draft *draft, struct tutti_task task, int block)
+void tutti_draft_write_output(struct tutti_draft *draft, struct tutti_drafted_task task, int block)
 {
     add_operand(draft, task, TUTTI_ROLE_DESTINATION, TUTTI_PLACE_OUTPUT, 0, block);
 }
@@ -78,8 +79,8 @@ static struct tutti_port incoming_end(struct tutti_port port, int sender)
     return port;
 }
 
-static void join(struct tutti_draft *draft, struct tutti_task from, struct tutti_task to,
-                 const struct tutti_port *port, bool carries_data)
+static void join(struct tutti_draft *draft, struct tutti_drafted_task from,
+                 struct tutti_drafted_task to, const struct tutti_port *port, bool carries_data)
 {
     if (from.endpoint == draft->endpoint)
         add_operand(draft, from, carries_data ? TUTTI_ROLE_DESTINATION : TUTTI_ROLE_SIGNAL,
@@ -99,8 +100,8 @@ static void count_units(struct tutti_draft *draft, struct tutti_counters *counte
     *most = TUTTI_MAX(*most, *units);
 }
 
-void tutti_draft_transfer(struct tutti_draft *draft, struct tutti_task from, struct tutti_task to,
-                          const struct tutti_port *port)
+void tutti_draft_transfer(struct tutti_draft *draft, struct tutti_drafted_task from,
+                          struct tutti_drafted_task to, const struct tutti_port *port)
 {
     uint64_t key = tutti_hash_add(channel_key(from.endpoint, to.endpoint, port->path), draft->pass);
     count_units(draft, &draft->pass_units, key, &draft->shape.pass_units);
@@ -109,8 +110,8 @@ void tutti_draft_transfer(struct tutti_draft *draft, struct tutti_task from, str
     join(draft, from, to, port, true);
 }
 
-void tutti_draft_signal(struct tutti_draft *draft, struct tutti_task from, struct tutti_task to,
-                        const struct tutti_port *port)
+void tutti_draft_signal(struct tutti_draft *draft, struct tutti_drafted_task from,
+                        struct tutti_drafted_task to, const struct tutti_port *port)
 {
     join(draft, from, to, port, false);
 }
@@ -140,14 +141,14 @@ static uint32_t find_peer(struct tutti_draft *draft, int sender, const struct tu
     return *number - 1;
 }
 
-void tutti_draft_pull(struct tutti_draft *draft, struct tutti_task reader, int owner,
+void tutti_draft_pull(struct tutti_draft *draft, struct tutti_drafted_task reader, int owner,
                       const struct tutti_port *port, int block)
 {
     add_operand(draft, reader, TUTTI_ROLE_SOURCE, TUTTI_PLACE_PEER_INPUT,
                 find_peer(draft, owner, port), block);
 }
 
-void tutti_draft_push(struct tutti_draft *draft, struct tutti_task writer,
+void tutti_draft_push(struct tutti_draft *draft, struct tutti_drafted_task writer,
                       const struct tutti_port *port, int block)
 {
     add_operand(draft, writer, TUTTI_ROLE_DESTINATION, TUTTI_PLACE_PEER_OUTPUT,

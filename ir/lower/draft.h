@@ -8,7 +8,7 @@
 #include "ir/support/counters.h"
 
 /* An instruction of any endpoint. */
-struct tutti_task {
+struct tutti_drafted_task {
     int endpoint;
     int level;
     int instruction; /* in the draft, or TUTTI_NONE for another endpoint's */
@@ -30,24 +30,24 @@ struct tutti_draft {
     struct tutti_counters level_units, pass_units;    /* by channel, of all endpoints */
 };
 
-struct tutti_task tutti_draft_task(struct tutti_draft *draft, int endpoint, int level,
-                                   bool completes);
+struct tutti_drafted_task tutti_draft_task(struct tutti_draft *draft, int endpoint, int level,
+                                           bool completes);
 
 /* A task folds its sources in the order that they are added. */
 
-void tutti_draft_read_buffer(struct tutti_draft *draft, struct tutti_task task,
+void tutti_draft_read_buffer(struct tutti_draft *draft, struct tutti_drafted_task task,
                              enum tutti_place place, int block);
-void tutti_draft_write_output(struct tutti_draft *draft, struct tutti_task task, int block);
+void tutti_draft_write_output(struct tutti_draft *draft, struct tutti_drafted_task task, int block);
 /* `port` is the outgoing end, and `to` is one level after `from`. */
-void tutti_draft_transfer(struct tutti_draft *draft, struct tutti_task from, struct tutti_task to,
-                          const struct tutti_port *port);
+void tutti_draft_transfer(struct tutti_draft *draft, struct tutti_drafted_task from,
+                          struct tutti_drafted_task to, const struct tutti_port *port);
 /* Carries nothing, but holds `to` back until `from` has run. */
-void tutti_draft_signal(struct tutti_draft *draft, struct tutti_task from, struct tutti_task to,
-                        const struct tutti_port *port);
+void tutti_draft_signal(struct tutti_draft *draft, struct tutti_drafted_task from,
+                        struct tutti_drafted_task to, const struct tutti_port *port);
 /* A task reads the input, or writes the output, at the other end of `port`. */
-void tutti_draft_pull(struct tutti_draft *draft, struct tutti_task reader, int owner,
+void tutti_draft_pull(struct tutti_draft *draft, struct tutti_drafted_task reader, int owner,
                       const struct tutti_port *port, int block);
-void tutti_draft_push(struct tutti_draft *draft, struct tutti_task writer,
+void tutti_draft_push(struct tutti_draft *draft, struct tutti_drafted_task writer,
                       const struct tutti_port *port, int block);
 
 enum tutti_status tutti_draft_finish(const struct tutti_draft *draft, struct tutti_program **out,

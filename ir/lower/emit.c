@@ -64,7 +64,7 @@ static bool clear_holders(struct tutti_emitter *emitter, int value_count)
     return true;
 }
 
-static struct tutti_task *holder_slot(const struct emission *e, int value, int level)
+static struct tutti_drafted_task *holder_slot(const struct emission *e, int value, int level)
 {
     const struct tutti_presence *presence = &e->emitter->presences[value];
     return &e->emitter->holders[presence->first_holder + (level - presence->first_level)];
@@ -75,26 +75,27 @@ static int endpoint_of(const struct emission *e, int value)
     return e->flow->placement->nodes[e->flow->values[value].node].endpoint;
 }
 
-static struct tutti_task add_holder(const struct emission *e, int value, int level, bool completes)
+static struct tutti_drafted_task add_holder(const struct emission *e, int value, int level,
+                                            bool completes)
 {
     return *holder_slot(e, value, level) =
                tutti_draft_task(e->draft, endpoint_of(e, value), level, completes);
 }
 
-static struct tutti_task holder(const struct emission *e, int value, int level)
+static struct tutti_drafted_task holder(const struct emission *e, int value, int level)
 {
     const struct tutti_value *held = &e->flow->values[value];
     int readable_below = held->ingredient_count ? 0 : held->unsafe_level;
     int at = level;
     while (holder_slot(e, value, at)->endpoint == TUTTI_NONE && at >= readable_below)
         at--;
-    struct tutti_task task = *holder_slot(e, value, at);
+    struct tutti_drafted_task task = *holder_slot(e, value, at);
     if (task.endpoint == TUTTI_NONE) {
         task = add_holder(e, value, at, false);
         tutti_draft_read_buffer(e->draft, task, TUTTI_PLACE_INPUT, e->flow->block.input);
     }
     while (at < level) {
-        struct tutti_task next = add_holder(e, value, ++at, false);
+        struct tutti_drafted_task next = add_holder(e, value, ++at, false);
         struct tutti_port scratch = tutti_placement_port(e->flow->placement, held->node, NULL);
         tutti_draft_transfer(e->draft, task, next, &scratch);
         task = next;
@@ -115,16 +116,16 @@ static void emit_pushed(const struct emission *e, int index)
     const struct tutti_value *value = &e->flow->values[index];
     const struct tutti_ingredient *ingredient = tutti_value_ingredients(e->flow, value);
     struct tutti_port port = port_of(e, ingredient);
-    struct tutti_task writer = holder(e, ingredient->value, value->level - 1);
+    struct tutti_drafted_task writer = holder(e, ingredient->value, value->level - 1);
     tutti_draft_push(e->draft, writer, &port, e->flow->block.output);
     if (value->uses) {
-        struct tutti_task task = add_holder(e, index, value->level, false);
+        struct tutti_drafted_task task = add_holder(e, index, value->level, false);
         tutti_draft_signal(e->draft, writer, task, &port);
         tutti_draft_read_buffer(e->draft, task, TUTTI_PLACE_OUTPUT, e->flow->block.output);
     }
 }
 
-static void emit_source(const struct emission *e, struct tutti_task task,
+static void emit_source(const struct emission *e, struct tutti_drafted_task task,
                         const struct tutti_ingredient *ingredient)
 {
     struct tutti_port port = port_of(e, ingredient);
@@ -143,7 +144,7 @@ static void emit_computed(const struct emission *e, int index)
     const struct tutti_value *value = &flow->values[index];
     bool completes = flow->block.source == TUTTI_EVERY_RANK && value->ingredient_count != 1 &&
                      value->contributors == flow->input_count;
-    struct tutti_task task = add_holder(e, index, value->level, completes);
+    struct tutti_drafted_task task = add_holder(e, index, value->level, completes);
     if (!value->ingredient_count)
         tutti_draft_read_buffer(e->draft, task, TUTTI_PLACE_INPUT, flow->block.input);
     for (int k = 0; k < value->ingredient_count; k++)

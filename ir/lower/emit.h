@@ -8,7 +8,7 @@
 /* Working memory that serves flow after flow. Zero-initialize it. */
 struct tutti_emitter {
     struct tutti_presence *presences; /* by value */
-    struct tutti_task *holders;
+    struct tutti_drafted_task *holders;
     size_t presence_capacity, holder_capacity;
 };
 

@@ -99,8 +99,8 @@ enum tutti_status tutti_lower_transfer(int peer, bool sending, struct tutti_prog
     int self = peer + 1;
     struct tutti_draft draft = {
         .endpoint = self, .shape = {.chunks = 1, .passes = 1}, .chunk_count = 1};
-    struct tutti_task from = tutti_draft_task(&draft, sending ? self : peer, 0, false);
-    struct tutti_task to = tutti_draft_task(&draft, sending ? peer : self, 1, false);
+    struct tutti_drafted_task from = tutti_draft_task(&draft, sending ? self : peer, 0, false);
+    struct tutti_drafted_task to = tutti_draft_task(&draft, sending ? peer : self, 1, false);
     struct tutti_port port = {to.endpoint, true,       TUTTI_PATH_TRANSFER, TUTTI_NONE,
                               TUTTI_NONE,  TUTTI_NONE, TUTTI_NONE};
     tutti_draft_read_buffer(&draft, from, TUTTI_PLACE_INPUT, 0);

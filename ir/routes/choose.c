@@ -3,14 +3,14 @@
 
 #include "ir/hosts.h"
 #include "ir/maxima.h"
-#include "ir/routes/ports.h"
+#include "ir/routes/gateways.h"
 #include "ir/routes/search.h"
 #include "ir/routes/table.h"
 #include "ir/support/array.h"
 
 enum {
-    /* Up to this many pairs of ports in the whole machine, even far NICs are worth offering. */
-    FEW_PORT_PAIRS = 1024,
+    /* Up to this many pairs of gateways in the whole machine, even far NICs are worth offering. */
+    FEW_GATEWAY_PAIRS = 1024,
     /* Shared equally among the pairs of holders, each of which gets at least one. */
     NETWORK_ROUTE_BUDGET = 1 << 21,
     MOST_CHOICES = 64,
@@ -26,8 +26,8 @@ struct chooser {
     struct tutti_routes *routes;
     int choices_per_pair;
     bool *lacks_p2p, *lacks_gpudirect; /* by node, and only where a relay can stand in */
-    struct tutti_ports exits, entries;
-    struct tutti_paths in_host, anywhere, in_network[TUTTI_MAX_PORTS];
+    struct tutti_gateways exits, entries;
+    struct tutti_link_paths in_host, anywhere, in_network[TUTTI_MAX_GATEWAYS];
     size_t serial, *visited_by; /* by node: the serial of the last path that touched it */
 
     /* The present pair. The first `fixed_count` candidates stay in front. */
@@ -99,39 +99,40 @@ static bool looks_like_rail(const struct chooser *c, struct candidate path)
            (path.kb_per_s == best.kb_per_s || joins_hosts || (path.length > 2 && !here->host));
 }
 
-static int copy_stub(const struct tutti_ports *ports, const struct tutti_port *port, int *links)
+static int copy_stub(const struct tutti_gateways *gateways, const struct tutti_gateway *gateway,
+                     int *links)
 {
-    for (int i = 0; i < port->stub_length; i++)
-        links[i] = ports->stubs[port->stub_start + i];
-    return port->stub_length;
+    for (int i = 0; i < gateway->stub_length; i++)
+        links[i] = gateways->stubs[gateway->stub_start + i];
+    return gateway->stub_length;
 }
 
-static bool try_ports(struct chooser *c, int exit_choice, int entry_choice)
+static bool try_gateways(struct chooser *c, int exit_choice, int entry_choice)
 {
-    const struct tutti_port *out = &c->exits.ports[c->exits.start[c->source] + exit_choice];
-    const struct tutti_port *in =
-        &c->entries.ports[c->entries.start[c->destination] + entry_choice];
-    struct tutti_paths *network = &c->in_network[exit_choice];
+    const struct tutti_gateway *out = &c->exits.gateways[c->exits.start[c->source] + exit_choice];
+    const struct tutti_gateway *in =
+        &c->entries.gateways[c->entries.start[c->destination] + entry_choice];
+    struct tutti_link_paths *network = &c->in_network[exit_choice];
     int *links = open_path(c);
     if (!links || (!network->topology &&
-                   !tutti_paths_init(network, c->topology, TUTTI_MEDIUM_NETWORK, false)))
+                   !tutti_link_paths_init(network, c->topology, TUTTI_SCOPE_NETWORK, false)))
         return false;
-    tutti_paths_search(network, out->node);
-    bool stays_in_nic = in->node == out->node && out->kind == TUTTI_PORT_NIC;
+    tutti_link_paths_search(network, out->node);
+    bool stays_in_nic = in->node == out->node && out->kind == TUTTI_GATEWAY_NIC;
     if (network->ends[in->node].hops == TUTTI_NONE || stays_in_nic)
         return true;
 
     int length = copy_stub(&c->exits, out, links);
-    length += tutti_paths_trace(network, in->node, links + length);
+    length += tutti_link_paths_trace(network, in->node, links + length);
     length += copy_stub(&c->entries, in, links + length);
     struct candidate path = describe_path(c, length);
-    bool is_guess = out->kind == TUTTI_PORT_GUESSED || in->kind == TUTTI_PORT_GUESSED;
+    bool is_guess = out->kind == TUTTI_GATEWAY_GUESSED || in->kind == TUTTI_GATEWAY_GUESSED;
     if ((!is_guess || looks_like_rail(c, path)) && is_new_and_simple(c, path))
         keep_path(c, path);
     return true;
 }
 
-/* Goes through the pairs of ports by diagonals, so that a short list still uses every NIC. The
+/* Goes through the pairs of gateways by diagonals, so that a short list still uses every NIC. The
  * start depends on the ends, so that neighbours who share NICs prefer different ones. */
 static bool add_network_routes(struct chooser *c)
 {
@@ -146,7 +147,7 @@ static bool add_network_routes(struct chooser *c)
         int along = i % wider, across = along + i / wider;
         int exit_choice = (c->source + (exits == wider ? along : across)) % exits;
         int entry_choice = (c->destination + (exits == wider ? across : along)) % entries;
-        if (!try_ports(c, exit_choice, entry_choice))
+        if (!try_gateways(c, exit_choice, entry_choice))
             return false;
     }
     return true;
@@ -167,15 +168,15 @@ static bool is_allowed(const struct chooser *c, const int *links, int length)
 }
 
 /* The direct link, or else the path that the search finds. */
-static bool add_hardware_route(struct chooser *c, struct tutti_paths *paths)
+static bool add_hardware_route(struct chooser *c, struct tutti_link_paths *paths)
 {
     int *links = open_path(c), length = 1;
     if (!links)
         return false;
-    tutti_paths_search(paths, c->source);
+    tutti_link_paths_search(paths, c->source);
     links[0] = tutti_topology_find_link(c->topology, c->source, c->destination);
     if (links[0] == TUTTI_NONE)
-        length = tutti_paths_trace(paths, c->destination, links);
+        length = tutti_link_paths_trace(paths, c->destination, links);
     if (length != TUTTI_NONE && is_allowed(c, links, length))
         keep_path(c, describe_path(c, length));
     c->fixed_count = c->candidate_count;
@@ -202,7 +203,7 @@ static void find_restrictions(struct chooser *c)
     for (int node = 0; node < c->topology->node_count; node++) {
         if (!nodes[node].no_p2p && !nodes[node].no_gpudirect)
             continue;
-        tutti_paths_search(&c->in_host, node);
+        tutti_link_paths_search(&c->in_host, node);
         bool has_relay = false;
         for (int i = 1; i < c->in_host.reached_count; i++)
             has_relay |= nodes[c->in_host.reached[i]].kind == TUTTI_NODE_RELAY;
@@ -219,16 +220,16 @@ static bool prepare(struct chooser *c)
     c->lacks_gpudirect = tutti_array_create(topology->node_count, sizeof *c->lacks_gpudirect);
     c->visited_by = tutti_array_create(topology->node_count, sizeof *c->visited_by);
     if (!c->routes || !c->lacks_p2p || !c->lacks_gpudirect || !c->visited_by ||
-        !tutti_paths_init(&c->in_host, topology, TUTTI_MEDIUM_HOST, false) ||
-        !tutti_paths_init(&c->anywhere, topology, TUTTI_MEDIUM_ANY, false))
+        !tutti_link_paths_init(&c->in_host, topology, TUTTI_SCOPE_HOST, false) ||
+        !tutti_link_paths_init(&c->anywhere, topology, TUTTI_SCOPE_ANY, false))
         return false;
     find_restrictions(c);
-    if (!tutti_ports_find(&c->exits, topology, false, c->lacks_gpudirect) ||
-        !tutti_ports_find(&c->entries, topology, true, c->lacks_gpudirect))
+    if (!tutti_gateways_find(&c->exits, topology, false, c->lacks_gpudirect) ||
+        !tutti_gateways_find(&c->entries, topology, true, c->lacks_gpudirect))
         return false;
-    if ((int64_t)c->exits.count * c->entries.count > FEW_PORT_PAIRS &&
-        (!tutti_ports_keep_near(&c->exits, topology) ||
-         !tutti_ports_keep_near(&c->entries, topology)))
+    if ((int64_t)c->exits.count * c->entries.count > FEW_GATEWAY_PAIRS &&
+        (!tutti_gateways_keep_near(&c->exits, topology) ||
+         !tutti_gateways_keep_near(&c->entries, topology)))
         return false;
     c->routes->has_every_choice = c->exits.is_complete && c->entries.is_complete;
     return true;
@@ -240,12 +241,12 @@ static void release(struct chooser *c)
     free(c->lacks_gpudirect);
     free(c->visited_by);
     free(c->links);
-    tutti_ports_free(&c->exits);
-    tutti_ports_free(&c->entries);
-    tutti_paths_free(&c->in_host);
-    tutti_paths_free(&c->anywhere);
-    for (int i = 0; i < TUTTI_MAX_PORTS; i++)
-        tutti_paths_free(&c->in_network[i]);
+    tutti_gateways_free(&c->exits);
+    tutti_gateways_free(&c->entries);
+    tutti_link_paths_free(&c->in_host);
+    tutti_link_paths_free(&c->anywhere);
+    for (int i = 0; i < TUTTI_MAX_GATEWAYS; i++)
+        tutti_link_paths_free(&c->in_network[i]);
 }
 
 /* Counting takes a small part of the time that listing up to the limit would. */
@@ -254,7 +255,7 @@ static enum tutti_status check_pair_count(struct chooser *c, struct tutti_error 
     const struct tutti_topology *topology = c->topology;
     int pairs = 0;
     for (int rank = 0; rank < topology->rank_count && pairs <= TUTTI_MAX_ROUTES; rank++) {
-        tutti_paths_search(&c->anywhere, topology->rank_nodes[rank]);
+        tutti_link_paths_search(&c->anywhere, topology->rank_nodes[rank]);
         for (int i = 1; i < c->anywhere.reached_count; i++)
             pairs += tutti_node_holds(&topology->nodes[c->anywhere.reached[i]]);
     }
@@ -273,7 +274,7 @@ static enum tutti_status add_all_pairs(struct chooser *c, struct tutti_error *er
     for (c->source = 0; c->source < topology->node_count; c->source++) {
         if (!tutti_node_holds(&topology->nodes[c->source]))
             continue;
-        tutti_paths_search(&c->anywhere, c->source);
+        tutti_link_paths_search(&c->anywhere, c->source);
         for (c->destination = 0; c->destination < topology->node_count; c->destination++)
             if (c->anywhere.ends[c->destination].hops > 0 &&
                 tutti_node_holds(&topology->nodes[c->destination]))

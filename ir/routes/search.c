@@ -2,10 +2,11 @@
 
 #include "ir/support/array.h"
 
-bool tutti_paths_init(struct tutti_paths *paths, const struct tutti_topology *topology,
-                      enum tutti_medium medium, bool is_inbound)
+bool tutti_link_paths_init(struct tutti_link_paths *paths, const struct tutti_topology *topology,
+                           enum tutti_scope scope, bool is_inbound)
 {
-    *paths = (struct tutti_paths){.topology = topology, .medium = medium, .is_inbound = is_inbound};
+    *paths =
+        (struct tutti_link_paths){.topology = topology, .scope = scope, .is_inbound = is_inbound};
     paths->ends = tutti_array_create(topology->node_count, sizeof *paths->ends);
     paths->reached = tutti_array_create(topology->node_count, sizeof *paths->reached);
     if (!paths->ends || !paths->reached)
@@ -15,35 +16,35 @@ bool tutti_paths_init(struct tutti_paths *paths, const struct tutti_topology *to
     return true;
 }
 
-void tutti_paths_free(struct tutti_paths *paths)
+void tutti_link_paths_free(struct tutti_link_paths *paths)
 {
     free(paths->ends);
     free(paths->reached);
 }
 
-static int near_end(const struct tutti_paths *paths, int link)
+static int near_end(const struct tutti_link_paths *paths, int link)
 {
     return paths->is_inbound ? paths->topology->links[link].to : paths->topology->links[link].from;
 }
 
-static int far_end(const struct tutti_paths *paths, int link)
+static int far_end(const struct tutti_link_paths *paths, int link)
 {
     return paths->is_inbound ? paths->topology->links[link].from : paths->topology->links[link].to;
 }
 
-static bool carries(const struct tutti_paths *paths, int link)
+static bool carries(const struct tutti_link_paths *paths, int link)
 {
     enum tutti_link_kind kind = paths->topology->links[link].kind;
-    return paths->medium == TUTTI_MEDIUM_ANY || kind == TUTTI_LINK_UNSTATED ||
-           (kind == TUTTI_LINK_NET) == (paths->medium == TUTTI_MEDIUM_NETWORK);
+    return paths->scope == TUTTI_SCOPE_ANY || kind == TUTTI_LINK_UNSTATED ||
+           (kind == TUTTI_LINK_NET) == (paths->scope == TUTTI_SCOPE_NETWORK);
 }
 
-static bool passes_on(const struct tutti_paths *paths, int node)
+static bool passes_on(const struct tutti_link_paths *paths, int node)
 {
     return node == paths->reached[0] || tutti_node_forwards(&paths->topology->nodes[node]);
 }
 
-static struct tutti_path_end extended(const struct tutti_paths *paths, int link)
+static struct tutti_path_end extended(const struct tutti_link_paths *paths, int link)
 {
     const struct tutti_path_end *before = &paths->ends[near_end(paths, link)];
     int64_t kb_per_s = TUTTI_MIN(before->kb_per_s, paths->topology->links[link].kb_per_s);
@@ -51,7 +52,7 @@ static struct tutti_path_end extended(const struct tutti_paths *paths, int link)
 }
 
 /* A fabric spreads its traffic over equal spines, so which one a pair gets depends on the pair. */
-static void break_tie(struct tutti_paths *paths, int node)
+static void break_tie(struct tutti_link_paths *paths, int node)
 {
     const struct tutti_topology *topology = paths->topology;
     const int *start = paths->is_inbound ? topology->out_start : topology->in_start;
@@ -67,7 +68,7 @@ static void break_tie(struct tutti_paths *paths, int node)
     }
 }
 
-static void expand(struct tutti_paths *paths, int node)
+static void expand(struct tutti_link_paths *paths, int node)
 {
     const struct tutti_topology *topology = paths->topology;
     const int *start = paths->is_inbound ? topology->in_start : topology->out_start;
@@ -86,7 +87,7 @@ static void expand(struct tutti_paths *paths, int node)
     }
 }
 
-void tutti_paths_search(struct tutti_paths *paths, int origin)
+void tutti_link_paths_search(struct tutti_link_paths *paths, int origin)
 {
     if (paths->reached_count && paths->reached[0] == origin)
         return;
@@ -103,7 +104,7 @@ void tutti_paths_search(struct tutti_paths *paths, int origin)
     }
 }
 
-int tutti_paths_trace(const struct tutti_paths *paths, int node, int *links)
+int tutti_link_paths_trace(const struct tutti_link_paths *paths, int node, int *links)
 {
     int hops = paths->ends[node].hops;
     for (int i = 0; i < hops; i++) {

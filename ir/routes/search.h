@@ -5,11 +5,11 @@
 #include "ir/topology.h"
 
 /* Links of unstated kind belong to both of the last two. */
-enum tutti_medium { TUTTI_MEDIUM_ANY, TUTTI_MEDIUM_HOST, TUTTI_MEDIUM_NETWORK };
+enum tutti_scope { TUTTI_SCOPE_ANY, TUTTI_SCOPE_HOST, TUTTI_SCOPE_NETWORK };
 
-struct tutti_paths {
+struct tutti_link_paths {
     const struct tutti_topology *topology;
-    enum tutti_medium medium;
+    enum tutti_scope scope;
     bool is_inbound; /* paths lead to the origin, and not from it */
     struct tutti_path_end {
         int hops; /* TUTTI_NONE where nothing leads */
@@ -21,13 +21,13 @@ struct tutti_paths {
     int reached_count;
 };
 
-bool tutti_paths_init(struct tutti_paths *paths, const struct tutti_topology *topology,
-                      enum tutti_medium medium, bool is_inbound);
-void tutti_paths_free(struct tutti_paths *paths);
+bool tutti_link_paths_init(struct tutti_link_paths *paths, const struct tutti_topology *topology,
+                           enum tutti_scope scope, bool is_inbound);
+void tutti_link_paths_free(struct tutti_link_paths *paths);
 /* Does nothing if the last search had the same origin. */
-void tutti_paths_search(struct tutti_paths *paths, int origin);
+void tutti_link_paths_search(struct tutti_link_paths *paths, int origin);
 /* Writes the ends[node].hops links of a reached node's path, in the order that data crosses them.
  */
-int tutti_paths_trace(const struct tutti_paths *paths, int node, int *links);
+int tutti_link_paths_trace(const struct tutti_link_paths *paths, int node, int *links);
 
 #endif

@@ -224,11 +224,11 @@ static enum tutti_status check_program(const struct tutti_msccl_program *program
         return tutti_fail(err, TUTTI_ERR_UNSUPPORTED,
                           "it exceeds our own limit of %d chunks, held or moved, for checking it",
                           TUTTI_MSCCL_MAX_CELLS);
-    struct tutti_values values;
+    struct tutti_msccl_values values;
     enum tutti_status status = tutti_msccl_run(program, 1, &values, err);
     if (status == TUTTI_OK && values.orders_differ)
         status = tutti_fail(err, TUTTI_ERR_INVALID, "its ranks add in different orders");
-    tutti_values_free(&values);
+    tutti_msccl_values_free(&values);
     if (status == TUTTI_ERR_INVALID)
         tutti_error_prefix(err, "the XML that we made is wrong");
     return status == TUTTI_ERR_INVALID ? TUTTI_ERR_INTERNAL : status;

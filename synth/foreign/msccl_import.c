@@ -7,7 +7,7 @@
 
 /* What an export needs to give the file back, and what its owner should know. */
 static json_t *describe(const struct tutti_msccl_program *program,
-                        const struct tutti_values *values)
+                        const struct tutti_msccl_values *values)
 {
     json_t *json = json_object(), *notes = json_array();
     tutti_json_set(&json, "source", json_string("msccl-xml"));
@@ -28,7 +28,7 @@ static json_t *describe(const struct tutti_msccl_program *program,
 }
 
 static enum tutti_status convert(const struct tutti_msccl_program *program,
-                                 const struct tutti_values *values,
+                                 const struct tutti_msccl_values *values,
                                  const struct tutti_topology *topology,
                                  struct tutti_algorithm **out, struct tutti_error *err)
 {
@@ -47,7 +47,7 @@ enum tutti_status tutti_msccl_import(const struct tutti_element *algo,
                                      struct tutti_algorithm **out, struct tutti_error *err)
 {
     struct tutti_msccl_program program;
-    struct tutti_values values = {0};
+    struct tutti_msccl_values values = {0};
     enum tutti_status status = tutti_msccl_read(algo, &program, err);
     if (status == TUTTI_OK)
         status = tutti_msccl_run(&program, TUTTI_MSCCL_FIFO_SLOTS, &values, err);
@@ -58,7 +58,7 @@ enum tutti_status tutti_msccl_import(const struct tutti_element *algo,
     }
     if (status == TUTTI_OK)
         status = convert(&program, &values, topology, out, err);
-    tutti_values_free(&values);
+    tutti_msccl_values_free(&values);
     tutti_msccl_free(&program);
     return status;
 }

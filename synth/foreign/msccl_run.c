@@ -16,7 +16,7 @@
 struct runner {
     const struct tutti_msccl_program *program;
     const struct tutti_msccl_order *order;
-    struct tutti_values *values;
+    struct tutti_msccl_values *values;
     bool in_place;
     int *first_cell, *cells;       /* by rank; then the value in each */
     int *first_message, *messages; /* by step; then the values that it sent */
@@ -25,12 +25,12 @@ struct runner {
     struct tutti_error *err;
 };
 
-static uint64_t *set_of(const struct tutti_values *values, int set)
+static uint64_t *set_of(const struct tutti_msccl_values *values, int set)
 {
     return values->sets + (size_t)set * values->set_words;
 }
 
-bool tutti_value_within(const struct tutti_values *values, int part, int whole)
+bool tutti_msccl_value_within(const struct tutti_msccl_values *values, int part, int whole)
 {
     const uint64_t *inner = set_of(values, values->items[part].set);
     const uint64_t *outer = set_of(values, values->items[whole].set);
@@ -41,7 +41,7 @@ bool tutti_value_within(const struct tutti_values *values, int part, int whole)
 }
 
 /* The lowest rank in both values, or with `absent` the lowest in neither. Else TUTTI_NONE. */
-static int first_rank(const struct tutti_values *values, int a, int b, bool absent)
+static int first_rank(const struct tutti_msccl_values *values, int a, int b, bool absent)
 {
     const uint64_t *left = set_of(values, values->items[a].set);
     const uint64_t *right = set_of(values, values->items[b].set);
@@ -55,7 +55,7 @@ static int first_rank(const struct tutti_values *values, int a, int b, bool abse
 
 static bool make_room(struct runner *runner)
 {
-    struct tutti_values *values = runner->values;
+    struct tutti_msccl_values *values = runner->values;
     size_t words = (values->set_count + 1) * values->set_words;
     if (runner->status != TUTTI_OK)
         return false;
@@ -69,7 +69,7 @@ static bool make_room(struct runner *runner)
     return runner->status == TUTTI_OK;
 }
 
-static int add_value(struct runner *runner, struct tutti_value value)
+static int add_value(struct runner *runner, struct tutti_msccl_value value)
 {
     if (!make_room(runner))
         return UNWRITTEN;
@@ -79,7 +79,7 @@ static int add_value(struct runner *runner, struct tutti_value value)
 
 static bool is_sound(const struct runner *runner, int value)
 {
-    return runner->values->items[value].kind >= TUTTI_VALUE_INPUT;
+    return runner->values->items[value].kind >= TUTTI_MSCCL_VALUE_INPUT;
 }
 
 /* Garbage is no fault until it reaches an output, so it only keeps its first cause. */
@@ -87,11 +87,12 @@ static int add_sum(struct runner *runner, int left, int right, int step)
 {
     if (!is_sound(runner, left) || !is_sound(runner, right) || !make_room(runner))
         return is_sound(runner, left) ? right : left;
-    struct tutti_values *values = runner->values;
-    struct tutti_value a = values->items[left], b = values->items[right];
-    struct tutti_value sum = {TUTTI_VALUE_SUM, a.chunk, a.rank, left, right, step, .set = 0};
+    struct tutti_msccl_values *values = runner->values;
+    struct tutti_msccl_value a = values->items[left], b = values->items[right];
+    struct tutti_msccl_value sum = {
+        TUTTI_MSCCL_VALUE_SUM, a.chunk, a.rank, left, right, step, .set = 0};
     if (a.chunk != b.chunk || first_rank(values, left, right, false) != TUTTI_NONE) {
-        sum.kind = a.chunk != b.chunk ? TUTTI_VALUE_MIXED : TUTTI_VALUE_DOUBLED;
+        sum.kind = a.chunk != b.chunk ? TUTTI_MSCCL_VALUE_MIXED : TUTTI_MSCCL_VALUE_DOUBLED;
         return add_value(runner, sum);
     }
     sum.set = (int)values->set_count++;
@@ -106,8 +107,8 @@ static int add_received(struct runner *runner, int sent, int rank, int step)
 {
     if (!is_sound(runner, sent))
         return sent;
-    struct tutti_value value = runner->values->items[sent];
-    value.kind = TUTTI_VALUE_RECEIVED;
+    struct tutti_msccl_value value = runner->values->items[sent];
+    value.kind = TUTTI_MSCCL_VALUE_RECEIVED;
     value.rank = rank;
     value.left = sent;
     value.step = step;
@@ -124,7 +125,7 @@ static int *cell_at(const struct runner *runner, int rank, enum tutti_msccl_buff
 
 static bool are_equal(const struct runner *runner, int a, int b)
 {
-    const struct tutti_value *items = runner->values->items;
+    const struct tutti_msccl_value *items = runner->values->items;
     return is_sound(runner, a) && is_sound(runner, b) && items[a].chunk == items[b].chunk &&
            items[a].shape == items[b].shape;
 }
@@ -169,9 +170,9 @@ static int end_of(const struct tutti_msccl_program *program, int rank_or_every)
 static void fill_inputs(struct runner *runner)
 {
     const struct tutti_msccl_program *program = runner->program;
-    struct tutti_values *values = runner->values;
+    struct tutti_msccl_values *values = runner->values;
     values->count = values->set_count = 0;
-    add_value(runner, (struct tutti_value){.kind = TUTTI_VALUE_UNWRITTEN});
+    add_value(runner, (struct tutti_msccl_value){.kind = TUTTI_MSCCL_VALUE_UNWRITTEN});
     for (int rank = 0; rank < program->ranks && make_room(runner); rank++)
         set_of(values, (int)values->set_count++)[rank / 64] = UINT64_C(1) << rank % 64;
     memset(runner->cells, 0, runner->first_cell[program->ranks] * sizeof *runner->cells);
@@ -180,9 +181,10 @@ static void fill_inputs(struct runner *runner)
         struct tutti_block block = tutti_msccl_block_of(program, chunk);
         int offset = block.input * program->chunks + chunk % program->chunks;
         for (int rank = first_of(block.source); rank < end_of(program, block.source); rank++)
-            *cell_at(runner, rank, TUTTI_MSCCL_INPUT, offset) = add_value(
-                runner, (struct tutti_value){TUTTI_VALUE_INPUT, chunk, rank, .set = rank,
-                                             .contributor_count = 1, .shape = tutti_mix(rank + 1)});
+            *cell_at(runner, rank, TUTTI_MSCCL_INPUT, offset) =
+                add_value(runner, (struct tutti_msccl_value){TUTTI_MSCCL_VALUE_INPUT, chunk, rank,
+                                                             .set = rank, .contributor_count = 1,
+                                                             .shape = tutti_mix(rank + 1)});
     }
     for (int i = 0; i < program->copy_count; i++) {
         const struct tutti_msccl_copy *copy = &program->copies[i];
@@ -205,16 +207,16 @@ static struct tutti_msccl_text name_input(const struct runner *runner, int chunk
 
 static void explain(const struct runner *runner, int value, int wanted_chunk)
 {
-    const struct tutti_values *values = runner->values;
-    const struct tutti_value *it = &values->items[value];
-    if (it->kind == TUTTI_VALUE_UNWRITTEN)
+    const struct tutti_msccl_values *values = runner->values;
+    const struct tutti_msccl_value *it = &values->items[value];
+    if (it->kind == TUTTI_MSCCL_VALUE_UNWRITTEN)
         tutti_error_set(runner->err, "it is never written, or comes from memory that is not");
-    else if (it->kind == TUTTI_VALUE_MIXED)
+    else if (it->kind == TUTTI_MSCCL_VALUE_MIXED)
         tutti_error_set(runner->err, "%s sums %s and %s",
                         tutti_msccl_describe(runner->program, it->step).text,
                         name_input(runner, it->chunk).text,
                         name_input(runner, values->items[it->right].chunk).text);
-    else if (it->kind == TUTTI_VALUE_DOUBLED)
+    else if (it->kind == TUTTI_MSCCL_VALUE_DOUBLED)
         tutti_error_set(runner->err, "the contribution of rank %d is counted twice at %s",
                         first_rank(values, it->left, it->right, false),
                         tutti_msccl_describe(runner->program, it->step).text);
@@ -237,7 +239,7 @@ static enum tutti_status check_outputs(const struct runner *runner)
         uint64_t shape = 0;
         for (int rank = first_of(block.sink); rank < end_of(program, block.sink); rank++) {
             int value = *cell_at(runner, rank, TUTTI_MSCCL_OUTPUT, offset);
-            struct tutti_value *it = &runner->values->items[value];
+            struct tutti_msccl_value *it = &runner->values->items[value];
             runner->values->orders_differ |= shape && shape != it->shape;
             shape = it->shape;
             it->is_output = true;
@@ -291,10 +293,10 @@ static enum tutti_status allocate(struct runner *runner)
 }
 
 enum tutti_status tutti_msccl_run(const struct tutti_msccl_program *program, int fifo_slots,
-                                  struct tutti_values *values, struct tutti_error *err)
+                                  struct tutti_msccl_values *values, struct tutti_error *err)
 {
-    *values =
-        (struct tutti_values){.set_words = (program->ranks + 63) / 64, .races_were_sought = true};
+    *values = (struct tutti_msccl_values){.set_words = (program->ranks + 63) / 64,
+                                          .races_were_sought = true};
     struct tutti_msccl_order order;
     struct runner runner = {.program = program, .order = &order, .values = values, .err = err};
     enum tutti_status status = tutti_msccl_order_find(program, fifo_slots, &order, err);
@@ -313,7 +315,7 @@ enum tutti_status tutti_msccl_run(const struct tutti_msccl_program *program, int
     return status;
 }
 
-void tutti_values_free(struct tutti_values *values)
+void tutti_msccl_values_free(struct tutti_msccl_values *values)
 {
     free(values->items);
     free(values->sets);

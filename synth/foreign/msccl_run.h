@@ -5,17 +5,17 @@
 
 #include "synth/foreign/msccl_program.h"
 
-enum tutti_value_kind {
-    TUTTI_VALUE_UNWRITTEN,
-    TUTTI_VALUE_MIXED,   /* a sum of `left` and `right`, which are different chunks */
-    TUTTI_VALUE_DOUBLED, /* a sum of `left` and `right`, which share a contributor */
-    TUTTI_VALUE_INPUT,
-    TUTTI_VALUE_RECEIVED, /* `left`, from another rank */
-    TUTTI_VALUE_SUM,      /* of `left` and `right`, on the same rank */
+enum tutti_msccl_value_kind {
+    TUTTI_MSCCL_VALUE_UNWRITTEN,
+    TUTTI_MSCCL_VALUE_MIXED,   /* a sum of `left` and `right`, which are different chunks */
+    TUTTI_MSCCL_VALUE_DOUBLED, /* a sum of `left` and `right`, which share a contributor */
+    TUTTI_MSCCL_VALUE_INPUT,
+    TUTTI_MSCCL_VALUE_RECEIVED, /* `left`, from another rank */
+    TUTTI_MSCCL_VALUE_SUM,      /* of `left` and `right`, on the same rank */
 };
 
-struct tutti_value {
-    enum tutti_value_kind kind;
+struct tutti_msccl_value {
+    enum tutti_msccl_value_kind kind;
     int chunk, rank;
     int left, right; /* earlier values */
     int step;        /* that made it */
@@ -24,8 +24,8 @@ struct tutti_value {
     uint64_t shape; /* equal for sums that give equal bits */
 };
 
-struct tutti_values {
-    struct tutti_value *items;
+struct tutti_msccl_values {
+    struct tutti_msccl_value *items;
     size_t count, capacity;
     uint64_t *sets; /* of contributors, `set_words` words each */
     size_t set_count, set_capacity;
@@ -37,10 +37,10 @@ struct tutti_values {
 /* TUTTI_ERR_INVALID unless it ends, is free of races and leaves every output right, in each
  * placement that it claims. Free the values whatever this returns. */
 enum tutti_status tutti_msccl_run(const struct tutti_msccl_program *program, int fifo_slots,
-                                  struct tutti_values *values, struct tutti_error *err);
-void tutti_values_free(struct tutti_values *values);
+                                  struct tutti_msccl_values *values, struct tutti_error *err);
+void tutti_msccl_values_free(struct tutti_msccl_values *values);
 
 /* Whether everyone who contributed to `part` contributed to `whole`. */
-bool tutti_value_within(const struct tutti_values *values, int part, int whole);
+bool tutti_msccl_value_within(const struct tutti_msccl_values *values, int part, int whole);
 
 #endif

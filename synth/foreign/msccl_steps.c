@@ -30,7 +30,7 @@ struct holding {
 
 struct stepper {
     const struct tutti_msccl_program *program;
-    const struct tutti_values *values;
+    const struct tutti_msccl_values *values;
     unsigned char *roles;  /* by value */
     int *state_of;         /* by kept value */
     int *start, *kept;     /* the kept values of each chunk, in the order in which they were made */
@@ -49,12 +49,12 @@ static void assign_roles(const struct stepper *stepper)
 {
     unsigned char *roles = stepper->roles;
     for (int value = (int)stepper->values->count - 1; value > 0; value--) {
-        const struct tutti_value *it = &stepper->values->items[value];
-        if (it->is_output || it->kind == TUTTI_VALUE_INPUT)
+        const struct tutti_msccl_value *it = &stepper->values->items[value];
+        if (it->is_output || it->kind == TUTTI_MSCCL_VALUE_INPUT)
             roles[value] = KEPT;
-        if (roles[value] != UNUSED && it->kind == TUTTI_VALUE_RECEIVED)
+        if (roles[value] != UNUSED && it->kind == TUTTI_MSCCL_VALUE_RECEIVED)
             roles[it->left] = KEPT;
-        if (roles[value] != UNUSED && it->kind == TUTTI_VALUE_SUM) {
+        if (roles[value] != UNUSED && it->kind == TUTTI_MSCCL_VALUE_SUM) {
             roles[it->left] = TUTTI_MAX(roles[it->left], OPERAND);
             roles[it->right] = TUTTI_MAX(roles[it->right], OPERAND);
         }
@@ -63,7 +63,7 @@ static void assign_roles(const struct stepper *stepper)
 
 static void group_by_chunk(const struct stepper *stepper, int chunk_count)
 {
-    const struct tutti_value *items = stepper->values->items;
+    const struct tutti_msccl_value *items = stepper->values->items;
     for (size_t value = 0; value < stepper->values->count; value++)
         if (stepper->roles[value] == KEPT)
             stepper->start[items[value].chunk + 1]++;
@@ -76,8 +76,9 @@ static void group_by_chunk(const struct stepper *stepper, int chunk_count)
 /* The step that a file of our own gives for a term's arrival, or TUTTI_NONE. */
 static int stated_step(const struct stepper *stepper, int term)
 {
-    const struct tutti_value *it = &stepper->values->items[term];
-    return it->kind == TUTTI_VALUE_RECEIVED ? stepper->program->steps[it->step].at : TUTTI_NONE;
+    const struct tutti_msccl_value *it = &stepper->values->items[term];
+    return it->kind == TUTTI_MSCCL_VALUE_RECEIVED ? stepper->program->steps[it->step].at
+                                                  : TUTTI_NONE;
 }
 
 static int compare_terms(const void *left, const void *right, void *stepper)
@@ -94,8 +95,8 @@ static int list_terms(struct stepper *stepper, int value)
     stepper->pending[waiting++] = value;
     while (waiting > 0) {
         int next = stepper->pending[--waiting];
-        const struct tutti_value *it = &stepper->values->items[next];
-        if (it->kind == TUTTI_VALUE_SUM) {
+        const struct tutti_msccl_value *it = &stepper->values->items[next];
+        if (it->kind == TUTTI_MSCCL_VALUE_SUM) {
             stepper->pending[waiting++] = it->left;
             stepper->pending[waiting++] = it->right;
         } else {
@@ -119,7 +120,7 @@ static enum tutti_status add_state(struct stepper *stepper, struct holding *hold
 
 static enum tutti_status fail_two_values(const struct stepper *stepper, int value)
 {
-    const struct tutti_value *it = &stepper->values->items[value];
+    const struct tutti_msccl_value *it = &stepper->values->items[value];
     return tutti_fail(
         stepper->err, TUTTI_ERR_UNSUPPORTED,
         "its result is right, but rank %d keeps two partial sums of chunk %d at once, "
@@ -133,7 +134,7 @@ static bool extends_holding(const struct stepper *stepper, const struct holding 
         return false;
     int covered = 0;
     for (int i = 0; i < count; i++)
-        if (tutti_value_within(stepper->values, stepper->terms[i], hold->value))
+        if (tutti_msccl_value_within(stepper->values, stepper->terms[i], hold->value))
             covered += stepper->values->items[stepper->terms[i]].contributor_count;
     return covered == stepper->values->items[hold->value].contributor_count;
 }
@@ -144,10 +145,10 @@ static enum tutti_status receive_terms(struct stepper *stepper, struct holding *
     bool extends = extends_holding(stepper, hold, count), is_joinable = false;
     for (int i = 0; i < count; i++) {
         int term = stepper->terms[i], step = stated_step(stepper, term);
-        const struct tutti_value *it = &stepper->values->items[term];
-        if (extends && tutti_value_within(stepper->values, term, hold->value))
+        const struct tutti_msccl_value *it = &stepper->values->items[term];
+        if (extends && tutti_msccl_value_within(stepper->values, term, hold->value))
             continue;
-        if (it->kind == TUTTI_VALUE_INPUT || hold->is_final)
+        if (it->kind == TUTTI_MSCCL_VALUE_INPUT || hold->is_final)
             return fail_two_values(stepper, value);
         enum tutti_send_op op = extends || i > 0 ? TUTTI_SEND_REDUCE : TUTTI_SEND_COPY;
         if (!is_joinable || step != last)
@@ -165,14 +166,14 @@ static enum tutti_status receive_terms(struct stepper *stepper, struct holding *
 
 static enum tutti_status keep_value(struct stepper *stepper, int value)
 {
-    const struct tutti_value *it = &stepper->values->items[value];
+    const struct tutti_msccl_value *it = &stepper->values->items[value];
     struct holding *hold = &stepper->holds[it->rank];
     if (hold->chunk != it->chunk + 1)
         *hold = (struct holding){it->chunk + 1, TUTTI_NONE, TUTTI_NONE, false};
     bool is_held = hold->state != TUTTI_NONE &&
-                   tutti_value_within(stepper->values, value, hold->value) &&
-                   tutti_value_within(stepper->values, hold->value, value);
-    if (it->kind == TUTTI_VALUE_INPUT)
+                   tutti_msccl_value_within(stepper->values, value, hold->value) &&
+                   tutti_msccl_value_within(stepper->values, hold->value, value);
+    if (it->kind == TUTTI_MSCCL_VALUE_INPUT)
         TUTTI_TRY(add_state(stepper, hold, -1));
     else if (!is_held)
         TUTTI_TRY(receive_terms(stepper, hold, value));
@@ -227,14 +228,14 @@ static enum tutti_status place_chunk(struct stepper *stepper, int chunk, bool me
 static enum tutti_status place_all(struct stepper *stepper, int chunk_count,
                                    struct tutti_outline *outline)
 {
-    const struct tutti_value *items = stepper->values->items;
+    const struct tutti_msccl_value *items = stepper->values->items;
     assign_roles(stepper);
     group_by_chunk(stepper, chunk_count);
     for (int chunk = 0; chunk < chunk_count; chunk++) {
         TUTTI_TRY(place_chunk(stepper, chunk, true));
         for (int i = 0; i < stepper->arrival_count; i++) {
             const struct arrival *it = &stepper->arrivals[i];
-            const struct tutti_value *term = &items[it->value];
+            const struct tutti_msccl_value *term = &items[it->value];
             struct tutti_transfer transfer = {stepper->states[it->to].step, chunk,
                                               items[term->left].rank, term->rank, it->op};
             TUTTI_TRY(tutti_outline_add(outline, transfer, stepper->err));
@@ -244,7 +245,7 @@ static enum tutti_status place_all(struct stepper *stepper, int chunk_count,
 }
 
 enum tutti_status tutti_msccl_find_steps(const struct tutti_msccl_program *program,
-                                         const struct tutti_values *values,
+                                         const struct tutti_msccl_values *values,
                                          struct tutti_outline *outline, struct tutti_error *err)
 {
     int chunk_count = tutti_msccl_chunk_count(program);

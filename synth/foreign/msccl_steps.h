@@ -7,7 +7,7 @@
 
 /* Adds the sends that some output depends on. */
 enum tutti_status tutti_msccl_find_steps(const struct tutti_msccl_program *program,
-                                         const struct tutti_values *values,
+                                         const struct tutti_msccl_values *values,
                                          struct tutti_outline *outline, struct tutti_error *err);
 
 #endif

@@ -5,7 +5,7 @@
 #include "synth/lineup.h"
 #include "synth/report.h"
 
-struct tutti_shelf {
+struct tutti_section {
     struct tutti_title title;
     struct tutti_topology *topology;
     enum tutti_collective collective;
@@ -20,7 +20,7 @@ struct tutti_shelf {
 /* Starts all zero, but for the model. */
 struct tutti_catalogue {
     struct tutti_cost_model model;
-    struct tutti_shelf *shelves;
+    struct tutti_section *sections;
     size_t count, capacity;
     const struct tutti_algorithm *algorithm; /* the caller's, when it shows a single file */
 };
@@ -28,7 +28,7 @@ struct tutti_catalogue {
 enum tutti_status tutti_catalogue_add(struct tutti_catalogue *catalogue,
                                       const struct tutti_algorithm *algorithm, const char *path,
                                       struct tutti_error *err);
-/* Adds the classics and the bound to the shelves that are plotted. */
+/* Adds the classics and the bound to the sections that are plotted. */
 enum tutti_status tutti_catalogue_add_baselines(struct tutti_catalogue *catalogue,
                                                 const struct tutti_budget *budget,
                                                 struct tutti_error *err);

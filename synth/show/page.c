@@ -12,10 +12,10 @@
 enum { MOST_EMBEDDED_SENDS = 2200000, LISTED_RESOURCES = 300 };
 
 static void write_plots(FILE *stream, const struct tutti_catalogue *catalogue,
-                        const struct tutti_shelf *shelf)
+                        const struct tutti_section *section)
 {
     tutti_markup_open_svg(stream, TUTTI_PLOTS_WIDTH, TUTTI_PLOTS_HEIGHT);
-    tutti_draw_plots(stream, shelf, &catalogue->model);
+    tutti_draw_plots(stream, section, &catalogue->model);
     fputs("</svg>\n", stream);
 }
 
@@ -38,28 +38,28 @@ static void write_lineup(FILE *stream, const struct tutti_lineup *lineup)
     fputs("</tbody></table>\n", stream);
 }
 
-static void write_bound(FILE *stream, const struct tutti_shelf *shelf)
+static void write_bound(FILE *stream, const struct tutti_section *section)
 {
-    if (!shelf->bound_text[0])
+    if (!section->bound_text[0])
         return;
     fputs("<p class='bound'>", stream);
     tutti_markup_text(stream, "No algorithm takes less than %s rounds per chunk: %s.",
-                      tutti_fraction_format(shelf->bounds.cost.cost).text, shelf->bound_text);
+                      tutti_fraction_format(section->bounds.cost.cost).text, section->bound_text);
     fputs("</p>\n", stream);
 }
 
-static void write_shelf(FILE *stream, const struct tutti_catalogue *catalogue,
-                        const struct tutti_shelf *shelf)
+static void write_section(FILE *stream, const struct tutti_catalogue *catalogue,
+                          const struct tutti_section *section)
 {
     fputs("<section>\n", stream);
-    if (shelf->is_plotted)
-        write_plots(stream, catalogue, shelf);
+    if (section->is_plotted)
+        write_plots(stream, catalogue, section);
     if (!catalogue->algorithm)
-        write_bound(stream, shelf);
+        write_bound(stream, section);
     fputs(catalogue->count == 1 ? "<details open><summary>" : "<details><summary>", stream);
-    tutti_markup_text(stream, "The algorithms for %s", shelf->title.text);
+    tutti_markup_text(stream, "The algorithms for %s", section->title.text);
     fputs("</summary>\n", stream);
-    write_lineup(stream, &shelf->lineup);
+    write_lineup(stream, &section->lineup);
     fputs("</details>\n</section>\n", stream);
 }
 
@@ -100,11 +100,11 @@ static enum tutti_status write_script(FILE *stream, const struct tutti_algorithm
 }
 
 static enum tutti_status write_player(FILE *stream, const struct tutti_algorithm *algorithm,
-                                      const struct tutti_shelf *shelf,
+                                      const struct tutti_section *section,
                                       const struct tutti_usage *usage, struct tutti_error *err)
 {
     bool has_slider = algorithm->step_count && algorithm->send_count <= MOST_EMBEDDED_SENDS;
-    write_bound(stream, shelf);
+    write_bound(stream, section);
     if (has_slider)
         fprintf(stream,
                 "<form><label><input id='whole' type='checkbox' checked> all steps</label>\n"
@@ -118,7 +118,7 @@ static enum tutti_status write_player(FILE *stream, const struct tutti_algorithm
             stream);
     fputs("<div class='player'>\n", stream);
     tutti_markup_open_svg(stream, TUTTI_DIAGRAM_SIDE, TUTTI_DIAGRAM_SIDE);
-    TUTTI_TRY(tutti_draw_diagram(stream, usage, &shelf->bounds.cost, err));
+    TUTTI_TRY(tutti_draw_diagram(stream, usage, &section->bounds.cost, err));
     fputs("</svg>\n<div class='loads'>\n", stream);
     write_loads(stream, usage);
     fputs("<table id='crossings' hidden><thead><tr><th>link or limit<th>load<th>chunks (+ is "
@@ -128,22 +128,23 @@ static enum tutti_status write_player(FILE *stream, const struct tutti_algorithm
 }
 
 static enum tutti_status write_algorithm(FILE *stream, const struct tutti_algorithm *algorithm,
-                                         const struct tutti_shelf *shelf, struct tutti_error *err)
+                                         const struct tutti_section *section,
+                                         struct tutti_error *err)
 {
-    const struct tutti_entrant *entrant = shelf->lineup.entrants;
+    const struct tutti_entrant *entrant = section->lineup.entrants;
     fputs("<h1>", stream);
     tutti_markup_text(stream, "%s", algorithm->name);
     fputs("</h1>\n<p>", stream);
     tutti_markup_text(stream,
                       "%s, with (C,S,R) = (%d,%d,%" PRId64 "). Rounds per chunk: %s stepwise, %s "
                       "pipelined.",
-                      shelf->title.text, entrant->chunks, entrant->cost.steps, entrant->rounds,
+                      section->title.text, entrant->chunks, entrant->cost.steps, entrant->rounds,
                       tutti_fraction_format(entrant->cost.stepwise).text,
                       tutti_fraction_format(entrant->cost.pipelined).text);
     fputs("</p>\n", stream);
     struct tutti_usage usage;
     TUTTI_TRY(tutti_usage_measure(algorithm, &usage, err));
-    enum tutti_status status = write_player(stream, algorithm, shelf, &usage, err);
+    enum tutti_status status = write_player(stream, algorithm, section, &usage, err);
     tutti_usage_free(&usage);
     return status;
 }
@@ -156,13 +157,13 @@ enum tutti_status tutti_show_html(FILE *stream, const void *content, struct tutt
           stream);
     tutti_markup_text(stream, "%s",
                       catalogue->algorithm    ? catalogue->algorithm->name
-                      : catalogue->count == 1 ? catalogue->shelves[0].title.text
-                                              : catalogue->shelves[0].topology->name);
+                      : catalogue->count == 1 ? catalogue->sections[0].title.text
+                                              : catalogue->sections[0].topology->name);
     fprintf(stream, "</title>\n<style>\n%s</style>\n</head>\n<body>\n", PAGE_CSS);
     if (catalogue->algorithm)
-        TUTTI_TRY(write_algorithm(stream, catalogue->algorithm, catalogue->shelves, err));
+        TUTTI_TRY(write_algorithm(stream, catalogue->algorithm, catalogue->sections, err));
     for (size_t i = 0; i < catalogue->count; i++)
-        write_shelf(stream, catalogue, &catalogue->shelves[i]);
+        write_section(stream, catalogue, &catalogue->sections[i]);
     fputs("</body>\n</html>\n", stream);
     return TUTTI_OK;
 }
@@ -172,13 +173,13 @@ enum tutti_status tutti_show_svg(FILE *stream, const void *content, struct tutti
     const struct tutti_catalogue *catalogue = content;
     int height = catalogue->algorithm ? TUTTI_DIAGRAM_SIDE : 0, top = 0;
     for (size_t i = 0; i < catalogue->count; i++)
-        height += catalogue->shelves[i].is_plotted ? TUTTI_PLOTS_HEIGHT : 0;
+        height += catalogue->sections[i].is_plotted ? TUTTI_PLOTS_HEIGHT : 0;
     tutti_markup_open_svg(stream, TUTTI_PLOTS_WIDTH, height);
     for (size_t i = 0; i < catalogue->count; i++) {
-        if (!catalogue->shelves[i].is_plotted)
+        if (!catalogue->sections[i].is_plotted)
             continue;
         fprintf(stream, "<g transform='translate(0 %d)'>\n", top);
-        tutti_draw_plots(stream, &catalogue->shelves[i], &catalogue->model);
+        tutti_draw_plots(stream, &catalogue->sections[i], &catalogue->model);
         fputs("</g>\n", stream);
         top += TUTTI_PLOTS_HEIGHT;
     }
@@ -188,7 +189,7 @@ enum tutti_status tutti_show_svg(FILE *stream, const void *content, struct tutti
         TUTTI_TRY(tutti_usage_measure(catalogue->algorithm, &usage, err));
         fprintf(stream, "<g transform='translate(%d %d)'>\n",
                 (TUTTI_PLOTS_WIDTH - TUTTI_DIAGRAM_SIDE) / 2, top);
-        status = tutti_draw_diagram(stream, &usage, &catalogue->shelves[0].bounds.cost, err);
+        status = tutti_draw_diagram(stream, &usage, &catalogue->sections[0].bounds.cost, err);
         fputs("</g>\n", stream);
         tutti_usage_free(&usage);
     }

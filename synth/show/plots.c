@@ -248,19 +248,19 @@ static void draw_curves(FILE *stream, const struct curves *curves)
     }
 }
 
-void tutti_draw_plots(FILE *stream, const struct tutti_shelf *shelf,
+void tutti_draw_plots(FILE *stream, const struct tutti_section *section,
                       const struct tutti_cost_model *model)
 {
     fputs("<text x='16' y='28' font-size='17' font-weight='600'>", stream);
-    tutti_markup_text(stream, "%.64s", shelf->title.text);
+    tutti_markup_text(stream, "%.64s", section->title.text);
     fputs("</text>\n", stream);
     for (size_t i = 0; i < TUTTI_LENGTH(SERIES); i++)
         fprintf(stream, "<path d='M%zu 24h26' %s/><text x='%zu' y='28'>%s</text>\n", 690 + 124 * i,
                 SERIES[i].style, 722 + 124 * i, SERIES[i].name);
-    draw_frontier(stream, &shelf->lineup);
+    draw_frontier(stream, &section->lineup);
     for (int panel = 1; panel <= 2; panel++) {
         fprintf(stream, "<g transform='translate(%d)'>\n", panel * PANEL_WIDTH);
-        draw_curves(stream, &(struct curves){&shelf->lineup, model, panel == 2});
+        draw_curves(stream, &(struct curves){&section->lineup, model, panel == 2});
         fputs("</g>\n", stream);
     }
 }

@@ -16,7 +16,7 @@ enum tutti_status tutti_show_svg(FILE *stream, const void *content, struct tutti
 /* Parts of an SVG picture, drawn from (0, 0). */
 enum { TUTTI_PLOTS_WIDTH = 1200, TUTTI_PLOTS_HEIGHT = 390, TUTTI_DIAGRAM_SIDE = 1000 };
 
-void tutti_draw_plots(FILE *stream, const struct tutti_shelf *shelf,
+void tutti_draw_plots(FILE *stream, const struct tutti_section *section,
                       const struct tutti_cost_model *model);
 
 /* What one algorithm puts on each resource. */

@@ -112,7 +112,7 @@ enum tutti_status tutti_paste_read(const char *text, size_t length, struct tutti
     while (cutter.at < text + length) {
         if (skip_separator(&cutter))
             continue;
-        paste->tokens[paste->count++] = (struct tutti_token){out, cutter.line};
+        paste->tokens[paste->count++] = (struct tutti_paste_token){out, cutter.line};
         out = copy_word(&cutter, out);
     }
     return TUTTI_OK;

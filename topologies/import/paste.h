@@ -9,13 +9,13 @@
 #define TUTTI_PASTE_MAX_BYTES ((size_t)4 << 20)
 #define TUTTI_TABLE_MAX_COLUMNS 512
 
-struct tutti_token {
+struct tutti_paste_token {
     const char *text;
     int line;
 };
 
 struct tutti_paste {
-    struct tutti_token *tokens;
+    struct tutti_paste_token *tokens;
     int count;
     char *words; /* private */
 };

@@ -84,7 +84,8 @@ static void read_paste(const char *text, size_t length, struct tutti_machine *ma
     tutti_paste_destroy(&paste);
 }
 
-static struct tutti_machine begin_machine(struct tutti_request *request, struct tutti_error *err)
+static struct tutti_machine begin_machine(struct tutti_source_request *request,
+                                          struct tutti_error *err)
 {
     const char *slash = strrchr(request->origin, '/'), *stem = slash ? slash + 1 : request->origin;
     size_t length = strcspn(stem, ".");
@@ -95,7 +96,8 @@ static struct tutti_machine begin_machine(struct tutti_request *request, struct 
     return tutti_machine_begin(name, request->nvlink, &request->figures, err);
 }
 
-static enum tutti_status name_origin(enum tutti_status status, const struct tutti_request *request,
+static enum tutti_status name_origin(enum tutti_status status,
+                                     const struct tutti_source_request *request,
                                      struct tutti_error *err)
 {
     if (status != TUTTI_OK)
@@ -103,8 +105,9 @@ static enum tutti_status name_origin(enum tutti_status status, const struct tutt
     return status;
 }
 
-enum tutti_status tutti_recognize(const char *text, size_t length, struct tutti_request *request,
-                                  struct tutti_topology **out, struct tutti_error *err)
+enum tutti_status tutti_recognize(const char *text, size_t length,
+                                  struct tutti_source_request *request, struct tutti_topology **out,
+                                  struct tutti_error *err)
 {
     const char *start = text + strspn(text, " \t\n");
     if (*start == '{' && !is_from_msccl_tools(start))
@@ -119,8 +122,8 @@ enum tutti_status tutti_recognize(const char *text, size_t length, struct tutti_
     return name_origin(tutti_machine_end(&machine, out), request, err);
 }
 
-enum tutti_status tutti_recognize_local(struct tutti_request *request, struct tutti_topology **out,
-                                        struct tutti_error *err)
+enum tutti_status tutti_recognize_local(struct tutti_source_request *request,
+                                        struct tutti_topology **out, struct tutti_error *err)
 {
     struct tutti_machine machine = begin_machine(request, err);
     tutti_import_local(&machine);

@@ -61,24 +61,25 @@ static enum tutti_status parse_network(const struct tutti_source_options *option
                : TUTTI_OK;
 }
 
-enum tutti_status tutti_request_parse(const char *origin,
-                                      const struct tutti_source_options *options,
-                                      struct tutti_request *request, struct tutti_error *err)
+enum tutti_status tutti_source_request_parse(const char *origin,
+                                             const struct tutti_source_options *options,
+                                             struct tutti_source_request *request,
+                                             struct tutti_error *err)
 {
     static const struct tutti_source_options none;
     options = options ? options : &none;
-    *request = (struct tutti_request){.origin = origin, .options = options};
+    *request = (struct tutti_source_request){.origin = origin, .options = options};
     TUTTI_TRY(tutti_figures_parse(options->assume, &request->figures, err));
     TUTTI_TRY(parse_nvlink(options->nvlink, &request->nvlink, err));
     return parse_network(options, &request->network, err);
 }
 
 /* Each stage leaves *out NULL when it has nothing to do. */
-typedef enum tutti_status stage(struct tutti_request *request,
+typedef enum tutti_status stage(struct tutti_source_request *request,
                                 const struct tutti_topology *topology, struct tutti_topology **out,
                                 struct tutti_error *err);
 
-static enum tutti_status stage_memory(struct tutti_request *request,
+static enum tutti_status stage_memory(struct tutti_source_request *request,
                                       const struct tutti_topology *topology,
                                       struct tutti_topology **out, struct tutti_error *err)
 {
@@ -99,7 +100,7 @@ static enum tutti_status stage_memory(struct tutti_request *request,
     return tutti_topology_add_staging(topology, staging, &request->figures, out, err);
 }
 
-static enum tutti_status stage_hosts(struct tutti_request *request,
+static enum tutti_status stage_hosts(struct tutti_source_request *request,
                                      const struct tutti_topology *topology,
                                      struct tutti_topology **out, struct tutti_error *err)
 {
@@ -110,7 +111,7 @@ static enum tutti_status stage_hosts(struct tutti_request *request,
     return tutti_topology_join_hosts(topology, &request->network, &request->figures, out, err);
 }
 
-static enum tutti_status stage_without(struct tutti_request *request,
+static enum tutti_status stage_without(struct tutti_source_request *request,
                                        const struct tutti_topology *topology,
                                        struct tutti_topology **out, struct tutti_error *err)
 {
@@ -121,7 +122,7 @@ static enum tutti_status stage_without(struct tutti_request *request,
     return status;
 }
 
-static enum tutti_status stage_ranks(struct tutti_request *request,
+static enum tutti_status stage_ranks(struct tutti_source_request *request,
                                      const struct tutti_topology *topology,
                                      struct tutti_topology **out, struct tutti_error *err)
 {
@@ -140,7 +141,7 @@ static enum tutti_status stage_ranks(struct tutti_request *request,
     return status;
 }
 
-static enum tutti_status stage_aggregators(struct tutti_request *request,
+static enum tutti_status stage_aggregators(struct tutti_source_request *request,
                                            const struct tutti_topology *topology,
                                            struct tutti_topology **out, struct tutti_error *err)
 {
@@ -153,7 +154,8 @@ static enum tutti_status stage_aggregators(struct tutti_request *request,
 }
 
 /* What no text can show, said only where it would change an algorithm. */
-static void note_capabilities(struct tutti_wiring *wiring, const struct tutti_request *request,
+static void note_capabilities(struct tutti_wiring *wiring,
+                              const struct tutti_source_request *request,
                               const struct tutti_topology *topology)
 {
     bool has_fabric = false, no_p2p = false, no_gpudirect = false;
@@ -172,7 +174,7 @@ static void note_capabilities(struct tutti_wiring *wiring, const struct tutti_re
         tutti_wiring_add_note(wiring, "assumed: GPUDirect RDMA works (--no-gpudirect)");
 }
 
-static void note_unused(struct tutti_wiring *wiring, const struct tutti_request *request)
+static void note_unused(struct tutti_wiring *wiring, const struct tutti_source_request *request)
 {
     for (int figure = 0; figure < TUTTI_FIGURE_COUNT; figure++)
         if (request->figures.given[figure] > 0 && request->figures.noted[figure] == 0)
@@ -180,7 +182,7 @@ static void note_unused(struct tutti_wiring *wiring, const struct tutti_request 
                                   tutti_figure_kinds[figure].key);
 }
 
-static enum tutti_status stage_unit(struct tutti_request *request,
+static enum tutti_status stage_unit(struct tutti_source_request *request,
                                     const struct tutti_topology *topology,
                                     struct tutti_topology **out, struct tutti_error *err)
 {
@@ -205,9 +207,9 @@ static enum tutti_status stage_unit(struct tutti_request *request,
     return tutti_wiring_end(&wiring, out);
 }
 
-enum tutti_status tutti_request_apply(struct tutti_request *request,
-                                      struct tutti_topology *topology, struct tutti_topology **out,
-                                      struct tutti_error *err)
+enum tutti_status tutti_source_request_apply(struct tutti_source_request *request,
+                                             struct tutti_topology *topology,
+                                             struct tutti_topology **out, struct tutti_error *err)
 {
     static stage *const stages[] = {stage_memory, stage_hosts, stage_without,
                                     stage_ranks,  stage_unit,  stage_aggregators};

@@ -6,7 +6,7 @@
 #include "topologies/shape/shape.h"
 #include "topologies/source.h"
 
-struct tutti_request {
+struct tutti_source_request {
     const char *origin; /* what messages call the source */
     const struct tutti_source_options *options;
     struct tutti_figures figures;
@@ -16,13 +16,14 @@ struct tutti_request {
 };
 
 /* `options` may be NULL. */
-enum tutti_status tutti_request_parse(const char *origin,
-                                      const struct tutti_source_options *options,
-                                      struct tutti_request *request, struct tutti_error *err);
+enum tutti_status tutti_source_request_parse(const char *origin,
+                                             const struct tutti_source_options *options,
+                                             struct tutti_source_request *request,
+                                             struct tutti_error *err);
 
 /* Staging, then hosts, then what is dead, then the allocation. Takes over `topology`. */
-enum tutti_status tutti_request_apply(struct tutti_request *request,
-                                      struct tutti_topology *topology, struct tutti_topology **out,
-                                      struct tutti_error *err);
+enum tutti_status tutti_source_request_apply(struct tutti_source_request *request,
+                                             struct tutti_topology *topology,
+                                             struct tutti_topology **out, struct tutti_error *err);
 
 #endif

@@ -137,11 +137,11 @@ static int largest_group(const char *source, enum tutti_collective collective, i
     struct tutti_routes *routes = test_routes(test_topology(source));
     struct tutti_instance instance = {{routes, collective, 0}, chunks, 8, 800};
     struct tutti_task task;
-    struct tutti_groups groups = {0};
+    struct tutti_group_choice groups = {0};
     assert_ok(tutti_task_of_instance(&instance, &task, &test_error));
     assert_ok(tutti_quotient_choose(&task, 1, &groups, &test_error));
     int order = groups.count ? groups.groups[0].count : 1;
-    tutti_groups_release(&groups);
+    tutti_group_choice_release(&groups);
     tutti_task_release(&task);
     tutti_routes_destroy(routes);
     return order;
