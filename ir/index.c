@@ -9,6 +9,7 @@
 #include "ir/json.h"
 #include "ir/maxima.h"
 #include "ir/support/array.h"
+#include "ir/support/file.h"
 #include "ir/support/json.h"
 #include "ir/support/text.h"
 
