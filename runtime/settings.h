@@ -40,7 +40,7 @@
            "auto|AF_INET|AF_INET6")                                                                \
     TEXT(socket_map, "TUTTI_SOCKET_MAP", NULL, false)                                              \
     TEXT(emulate_slowdown, "TUTTI_EMULATE_SLOWDOWN", NULL, false)                                  \
-    NUMBER(shm_disable, "TUTTI_SHM_DISABLE", "NCCL_SHM_DISABLE", false, 0, 0, 1)                   \
+    NUMBER(shm_disable, "TUTTI_SHM_DISABLE", NULL, false, 0, 0, 1)                                 \
     NUMBER(ib_disable, "TUTTI_IB_DISABLE", "NCCL_IB_DISABLE", false, 0, 0, 1)                      \
     TEXT(ib_hca, "TUTTI_IB_HCA", "NCCL_IB_HCA", false)                                             \
     NUMBER(ib_gid_index, "TUTTI_IB_GID_INDEX", "NCCL_IB_GID_INDEX", false, -1, -1, 255)            \

@@ -7,7 +7,7 @@
 /* As if these two were in containers of their own. */
 static const char *isolate(int rank)
 {
-    return rank == 1 || rank == 2 ? "NCCL_SHM_DISABLE=1" : NULL;
+    return rank == 1 || rank == 2 ? "TUTTI_SHM_DISABLE=1" : NULL;
 }
 
 /* Some pairs stripe over both devices, some cross the wire between them, and some stay in one. */

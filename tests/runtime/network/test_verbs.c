@@ -111,7 +111,7 @@ static void test_channels_stripe_and_take_nccls_traffic_class(void **state)
 {
     (void)state;
     job_run(&(struct job){&both_nics, 2,
-                          .settings = SETTINGS("NCCL_SHM_DISABLE=1", "NCCL_IB_TC=104"),
+                          .settings = SETTINGS("TUTTI_SHM_DISABLE=1", "NCCL_IB_TC=104"),
                           .body = inspect_rails});
 }
 
@@ -151,7 +151,7 @@ static bool expect_transport(struct rank *rank)
 
 static const char *three_kinds_of_host(int rank)
 {
-    return rank == 2 ? "NCCL_SHM_DISABLE=1" : rank == 1 ? "NCCL_IB_HCA=mlx5" : NULL;
+    return rank == 2 ? "TUTTI_SHM_DISABLE=1" : rank == 1 ? "NCCL_IB_HCA=mlx5" : NULL;
 }
 
 static void test_each_pair_takes_its_best_transport(void **state)
@@ -191,7 +191,7 @@ static bool lock_too_little(struct rank *rank)
 static void test_too_little_locked_memory_falls_back_with_a_warning(void **state)
 {
     (void)state;
-    job_run(&(struct job){&across, 2, .settings = SETTINGS("NCCL_SHM_DISABLE=1"),
+    job_run(&(struct job){&across, 2, .settings = SETTINGS("TUTTI_SHM_DISABLE=1"),
                           .body = lock_too_little, .argument = (const char *[]){"tcp", "tcp"}});
 }
 
