@@ -200,11 +200,13 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     if (s->min_bytes & (s->min_bytes - 1) || s->min_bytes > s->max_bytes)
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "the first size must be a power of two, and at most the largest");
-    /* NCCL gets as many blocks as fit on an A100, and connects before any of them spins. */
+    /* NCCL gets as many blocks as fit on an A100, and connects and grows its stacks before any of
+     * them spins. */
     snprintf(blocks, sizeof blocks, "%d", TUTTI_MIN(96 / s->ranks, 32));
     setenv("NCCL_MAX_CTAS", blocks, 0);
     setenv("NCCL_MULTI_RANK_GPU_ENABLE", "1", 0);
     setenv("NCCL_RUNTIME_CONNECT", "0", 0);
+    setenv("NCCL_SET_STACK_SIZE", "1", 0);
     setenv("NCCL_NVLS_ENABLE", "0", 0);
     setenv("NCCL_SOCKET_IFNAME", "lo", 0);
     struct tutti_job job = {

@@ -91,6 +91,12 @@ bool rank_synchronize(struct rank *rank)
     return true;
 }
 
+const char *gpu_timeout(int rank)
+{
+    (void)rank;
+    return "TUTTI_TIMEOUT=20";
+}
+
 static enum gpu_kind look_for_gpu(void)
 {
     const struct tutti_driver *driver;

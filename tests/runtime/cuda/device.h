@@ -17,6 +17,10 @@ bool rank_synchronize(struct rank *rank);
 
 #define REQUIRE_CUDA(rank, call, ...) REQUIRE(rank, rank_gpu()->driver->call(__VA_ARGS__) == 0)
 
+/* A platform's `setting_of` on a real GPU, where a hang must be named before tools/check-gpu ends
+ * the step. */
+const char *gpu_timeout(int rank);
+
 /* Asks in a child process, since one that has started CUDA cannot fork ranks. */
 enum gpu_kind { GPU_NONE, GPU_EMULATED, GPU_REAL } gpu_kind(void);
 

@@ -31,6 +31,8 @@ test('cuda-executor', test_cuda_executor, env: emulated_gpu, depends: emulated_d
      suite: 'cuda', timeout: 600)
 test('cuda-races', test_cuda_executor, args: '*back_to_back', env: emulated_gpu, depends: emulated_driver,
      suite: ['cuda', 'tsan'], timeout: 600)
+test('cuda-real-width', test_cuda_executor, args: '*every_kernel*', env: emulated_gpu + {'EMULATED_REAL_WIDTH': '1'},
+     depends: emulated_driver, suite: ['cuda', 'slow'], timeout: 600)
 
 test(
   'cuda-tools',

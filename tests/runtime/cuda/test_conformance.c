@@ -21,11 +21,13 @@ static const struct platform platforms[] = {
 int main(int argc, char **argv)
 {
     tutti_gpu_widen_queues();
-    if (gpu_kind() == GPU_NONE)
+    enum gpu_kind kind = gpu_kind();
+    if (kind == GPU_NONE)
         return SKIPPED;
     for (size_t i = 0; i < TUTTI_LENGTH(platforms); i++) {
         struct platform platform = platforms[i];
         platform.device = &gpu_device;
+        platform.setting_of = kind == GPU_REAL ? gpu_timeout : NULL;
         platform.brief = argc == 2;
         if (argc >= 2 && strcmp(argv[1], platform.name) == 0)
             return conformance_run(&platform);

@@ -20,10 +20,12 @@ int main(int argc, char **argv)
     enum gpu_kind kind = gpu_kind();
     if (kind == GPU_NONE)
         return SKIPPED;
-    struct platform platform = {"threads", &gpu_device, .brief = kind == GPU_EMULATED};
+    struct platform platform = {"threads", &gpu_device, .brief = kind == GPU_EMULATED,
+                                .setting_of = kind == GPU_REAL ? gpu_timeout : NULL};
 #define TEST(function) cmocka_unit_test_prestate(function, &platform)
     const struct CMUnitTest tests[] = {
-        /* It forks, which a process that has started CUDA cannot. */
+        /* These two fork, which a process that has started CUDA cannot. */
+        TEST(test_every_kernel_between_two_processes),
         TEST(test_a_killed_rank_is_named),
         TEST(test_graphs_replay_with_new_data),
         TEST(test_launches_keep_their_order_across_streams),

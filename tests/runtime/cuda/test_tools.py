@@ -1,5 +1,6 @@
 """The GPU tools on the emulated driver, and without any."""
 
+import re
 import unittest
 
 from commands import BUILD, SOURCE, CommandTest
@@ -13,6 +14,7 @@ NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 PERF = BUILD / "tools" / "tutti-perf"
 BENCH = BUILD / "tools" / "bench-gpu" / "tutti-bench-gpu"
 CHECK = SOURCE / "tools" / "check-gpu"
+REPORT = BUILD / "runtime" / "cuda" / "kernels.txt"
 
 
 class ToolsTest(CommandTest):
@@ -47,6 +49,18 @@ class ToolsTest(CommandTest):
         for row in rows:
             for key in ("tutti_us", "copy_us", "interpreted_us", "fixed_us", "nccl_us"):
                 self.assertIn(key, row)
+
+    @unittest.skipUnless(REPORT.exists(), "this build found no nvcc")
+    def test_no_kernel_spills_registers(self):
+        report = REPORT.read_text(encoding="utf-8")
+        kernels = re.findall(
+            r"entry function '(\w+)' for '(\w+)'.*?(\d+) bytes stack", report, re.DOTALL
+        )
+        self.assertEqual({machine for _, machine, _ in kernels}, {"sm_80", "sm_90"})
+        spilling = [kernel for kernel in kernels if kernel[2] != "0"]
+        if spilling and "release 13.0" not in report:
+            self.skipTest(f"the kernels were fitted to nvcc 13.0, and this one spills: {spilling}")
+        self.assertEqual(spilling, [])
 
     def test_check_gpu_skips_without_a_gpu(self):
         done = self.execute(CHECK, "--build", BUILD, env=NO_GPU, code=77)

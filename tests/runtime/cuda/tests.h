@@ -36,6 +36,7 @@ void test_communicators_come_and_go_beside_a_waiting_kernel(void **state);
 
 /* values.c */
 void test_any_bits_reduce_as_on_the_host(void **state);
+void test_every_kernel_between_two_processes(void **state);
 void test_beyond_four_gibibytes(void **state);
 
 /* Runs the job once in each protocol, and once more through the proxy. */

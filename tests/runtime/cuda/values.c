@@ -53,6 +53,52 @@ void test_any_bits_reduce_as_on_the_host(void **state)
                               .body = reduce_any_bits});
 }
 
+/* With the other rank, or with itself, which is a plain copy. */
+static bool swap_bytes(struct rank *rank, int peer)
+{
+    uint16_t sent[BYTES / 2], expected[BYTES / 2], found[BYTES / 2];
+    char *send = rank_allocate(rank, BYTES), *receive = rank_allocate(rank, BYTES + 1);
+    fill_with_bits(rank->number, sent);
+    fill_with_bits(peer, expected);
+    rank_copy(rank, send, sent, BYTES);
+    REQUIRE_SUCCESS(rank, tutti_group_start());
+    REQUIRE_SUCCESS(rank, tutti_send(rank->comm, send, BYTES, TUTTI_UINT8, peer, rank->stream));
+    REQUIRE_SUCCESS(rank,
+                    tutti_receive(rank->comm, receive + 1, BYTES, TUTTI_UINT8, peer, rank->stream));
+    REQUIRE_SUCCESS(rank, tutti_group_end());
+    rank_copy(rank, found, receive + 1, BYTES);
+    rank_release(rank, send);
+    rank_release(rank, receive);
+    REQUIRE(rank, memcmp(found, expected, BYTES) == 0);
+    return true;
+}
+
+static bool every_kernel(struct rank *rank)
+{
+    const enum tutti_type types[] = {TUTTI_INT32, TUTTI_FLOAT32, TUTTI_FLOAT16, TUTTI_BFLOAT16,
+                                     TUTTI_UINT8};
+    for (size_t i = 0; i < 2 * TUTTI_LENGTH(types); i++) {
+        bool large = i % 2;
+        struct trial trial = {TUTTI_ALLREDUCE,          large ? 40001 : 301,         types[i / 2],
+                              .send_offset = i / 2 % 3, .receive_offset = i / 2 % 2, .flush = true};
+        REQUIRE(rank, trial_run(rank, &trial));
+        REQUIRE(rank,
+                strcmp(tutti_comm_last_call(rank->comm)->protocol, large ? "staged" : "flag") == 0);
+    }
+    return swap_bytes(rank, 1 - rank->number) && swap_bytes(rank, rank->number);
+}
+
+/* Short enough for compute-sanitizer, under which one process's kernels may take turns. */
+void test_every_kernel_between_two_processes(void **state)
+{
+    struct platform platform = *(const struct platform *)*state;
+    platform.processes = true;
+    job_run(
+        &(struct job){&platform, 2, 0,
+                      SETTINGS("TUTTI_CUDA_BLOCKS=2", "TUTTI_FRAME_BYTES=16K", "TUTTI_TIMEOUT=120"),
+                      .body = every_kernel});
+}
+
 static bool run_trial(struct rank *rank)
 {
     return trial_run(rank, rank->job->argument);

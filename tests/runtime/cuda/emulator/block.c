@@ -26,7 +26,7 @@ struct team {
     struct block block;
     struct command *launch;
     atomic_uint running;
-    struct member members[BLOCK_THREADS];
+    struct member members[REAL_BLOCK_THREADS];
 };
 
 static struct team *idle_teams;

@@ -11,14 +11,14 @@ struct barrier {
 
 struct warp {
     struct barrier barrier;
-    _Alignas(16) char mail[2][WARP_THREADS][64];
+    _Alignas(16) char mail[2][REAL_WARP_THREADS][64];
 };
 
 struct block {
     unsigned index, count;
     char *memory;
     struct barrier barrier;
-    struct warp warps[BLOCK_THREADS / WARP_THREADS];
+    struct warp warps[REAL_BLOCK_THREADS / REAL_WARP_THREADS];
 };
 
 extern _Thread_local struct block *this_block;

@@ -6,6 +6,7 @@
 
 #include "tests/runtime/cuda/emulator/emulator.h"
 
+bool has_real_width;
 struct gpu gpus[GPUS];
 _Thread_local struct gpu *current_gpu;
 pthread_mutex_t emulator_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,6 +33,7 @@ static pid_t starter;
 static void start(void)
 {
     starter = getpid();
+    has_real_width = setting("EMULATED_REAL_WIDTH", 0);
     for (int i = 0; i < GPUS; i++) {
         for (int queue = 0; queue < MAX_QUEUES; queue++)
             STAILQ_INIT(&gpus[i].queues[queue]);

@@ -7,7 +7,8 @@
  *
  *   EMULATED_GPUS              1 by default, and at most 8
  *   EMULATED_MULTIPROCESSORS   of each GPU; 32 by default
- *   EMULATED_PEER_ACCESS       "none", or "lossy" for access that is granted but drops writes
+ *   EMULATED_REAL_WIDTH        1 for a GPU's 512 threads in warps of 32, in place of 4 in warps of
+ * 2 EMULATED_PEER_ACCESS       "none", or "lossy" for access that is granted but drops writes
  *   CUDA_DEVICE_MAX_CONNECTIONS   hardware queues of each GPU; 8 by default */
 #ifndef TUTTI_TESTS_RUNTIME_CUDA_EMULATOR_H
 #define TUTTI_TESTS_RUNTIME_CUDA_EMULATOR_H
@@ -48,8 +49,10 @@ enum {
 
 #define GPUS 8
 #define MAX_QUEUES 32
-#define BLOCK_THREADS 4
-#define WARP_THREADS 2
+#define REAL_BLOCK_THREADS 512
+#define REAL_WARP_THREADS 32
+#define BLOCK_THREADS (has_real_width ? REAL_BLOCK_THREADS : 4)
+#define WARP_THREADS (has_real_width ? REAL_WARP_THREADS : 2)
 
 struct kernel {
     const char *name;
@@ -108,6 +111,7 @@ struct gpu {
     atomic_int retains;
 };
 
+extern bool has_real_width;
 extern struct gpu gpus[GPUS];
 extern _Thread_local struct gpu *current_gpu;
 /* Guards everything but a running block's own state. */
