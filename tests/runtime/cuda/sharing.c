@@ -1,4 +1,5 @@
 /* Ranks that share a GPU, and the memory between those that do not. */
+#include <pthread.h>
 #include <unistd.h>
 
 #include "ir/routes.h"
@@ -126,6 +127,7 @@ void test_staging_beyond_the_cap_is_pinned(void **state)
 static bool exceeds_pinned_cap(struct rank *rank)
 {
     void *data = rank_allocate(rank, sizeof(float));
+    pthread_barrier_wait(rank->job->argument); /* or the failure may reach a rank being made */
     enum tutti_result result =
         tutti_allreduce(rank->comm, data, data, 1, TUTTI_FLOAT32, TUTTI_SUM, rank->stream);
     rank_release(rank, data);
@@ -138,6 +140,8 @@ void test_pinned_memory_keeps_to_its_cap(void **state)
 {
     const char *const ways[][2] = {{"TUTTI_P2P_DISABLE=1", "pinned"},
                                    {"TUTTI_TRANSPORT=tcp", "tcp"}};
+    pthread_barrier_t made;
+    pthread_barrier_init(&made, NULL, 3);
     for (size_t i = 0; i < TUTTI_LENGTH(ways); i++) {
         const char *settings[] = {ways[i][0],
                                   "TUTTI_CUDA_BLOCKS=2",
@@ -148,8 +152,9 @@ void test_pinned_memory_keeps_to_its_cap(void **state)
         struct expectation expected = {ways[i][1], .protocol = "staged"};
         job_run(&(struct job){*state, 3, 0, settings, meets_expectation, .argument = &expected});
         settings[4] = "TUTTI_FRAME_BYTES=256K";
-        job_run(&(struct job){*state, 3, 0, settings, .body = exceeds_pinned_cap});
+        job_run(&(struct job){*state, 3, 0, settings, exceeds_pinned_cap, .argument = &made});
     }
+    pthread_barrier_destroy(&made);
 }
 
 void test_several_gpus(void **state)
