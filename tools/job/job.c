@@ -1,6 +1,7 @@
 /* Starts the members of a local job, as threads or as processes, and collects how they ended. */
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
@@ -37,9 +38,24 @@ struct crew {
     struct seat seats[];
 };
 
+/* Where there are enough cores, each member keeps to its share, as under mpirun. The kernel tends
+ * to wake a member on its peer's core, and leaves two that yield to each other there. */
+static void take_cores(int member, int members)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < members)
+        return;
+    for (int core = 0, seen = 0, count = CPU_COUNT(&cores); seen < count; core++)
+        if (CPU_ISSET(core, &cores) && seen++ * members / count != member)
+            CPU_CLR(core, &cores);
+    sched_setaffinity(0, sizeof cores, &cores);
+}
+
 static void *take_seat(void *argument)
 {
     struct seat *seat = argument;
+    if (seat->assignment.job->device == TUTTI_DEVICE_HOST)
+        take_cores(seat->assignment.number, seat->crew->count);
     while (sem_wait(&seat->crew->go) && errno == EINTR)
         continue;
     if (!seat->crew->called_off)
