@@ -34,6 +34,9 @@ struct tutti_executor {
     /* For direct programs, as in struct tutti_lowering and the same on all endpoints; or NULL. */
     const int *domains;
     bool reads_only;
+    /* The largest allreduce that every rank should sum whole, or 0 if only the links matter. The
+     * same on all endpoints. */
+    uint64_t whole_sum_bytes;
 };
 
 /* What the settings or a tuning table ask for. Zeros leave the choice to the executor. */

@@ -131,8 +131,7 @@ static enum tutti_status equip(struct tutti_comm *comm, const struct tutti_execu
                                 control->endpoints - control->ranks, is_part},
                      .device = device,
                      .settings = control->settings,
-                     .shares_buffers = device == TUTTI_DEVICE_CUDA ||
-                                       (comm->executor->domains && !comm->executor->reads_only),
+                     .whole_sum_bytes = comm->executor->whole_sum_bytes,
                      .quiet = control->endpoint != 0},
         .executor = comm->executor,
         .endpoint = control->endpoint,

@@ -206,6 +206,7 @@ static enum tutti_status create(const struct tutti_executor_setup *setup,
     if (!cuda)
         return tutti_fail_memory(err, "for the CUDA executor");
     cuda->executor.ops = &tutti_cuda_executor;
+    cuda->executor.whole_sum_bytes = 64 << 10;
     cuda->setup = *setup;
     cuda->arena.file = -1;
     struct tutti_gpu_visit visit = tutti_gpu_enter(driver, NULL);

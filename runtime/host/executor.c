@@ -9,6 +9,8 @@
 #define FLAG_FRAME_BYTES (2 * KIB)
 /* Between threads, the smallest block for which direct access repays its two extra frames. */
 #define DIRECT_BLOCK_BYTES (16 * KIB)
+/* Ranks that each sum everything cannot work in each other's buffers. */
+#define DIRECT_WHOLE_SUM_BYTES (64 * KIB)
 /* Between processes the kernel pins every page, and wins only while the data stays in the cache. */
 #define CROSS_MEMORY_LEAST_BYTES (96 * KIB)
 #define CROSS_MEMORY_MOST_BYTES (1024 * KIB)
@@ -62,17 +64,22 @@ static enum tutti_status create(const struct tutti_executor_setup *setup,
     }
     host->executor.domains = host->direct.domains;
     host->executor.reads_only = host->direct.across_processes;
+    if (host->direct.domains && !host->direct.across_processes)
+        host->executor.whole_sum_bytes = DIRECT_WHOLE_SUM_BYTES;
+    else if (tutti_network_is_local(host->network))
+        host->executor.whole_sum_bytes = tutti_host_cached_block_bytes(TUTTI_ALLREDUCE);
     *out = &host->executor;
     return TUTTI_OK;
 }
 
 /* The kernel can copy from another process but not fold. And where one rank only sends or only
- * receives, staging shares the work that a direct read would leave to one side. */
+ * receives, staging shares the work that a direct read would leave to one side. An allgather
+ * reads its input once for both its frame and its output, which is as fast. */
 static bool direct_pays(const struct tutti_host *host, int kind, uint64_t block_bytes)
 {
     if (!host->direct.across_processes)
         return block_bytes >= DIRECT_BLOCK_BYTES;
-    return (kind == TUTTI_ALLGATHER || kind == TUTTI_ALLTOALL || kind == TUTTI_SCATTER) &&
+    return (kind == TUTTI_ALLTOALL || kind == TUTTI_SCATTER) &&
            block_bytes >= CROSS_MEMORY_LEAST_BYTES && block_bytes <= CROSS_MEMORY_MOST_BYTES;
 }
 
@@ -113,6 +120,17 @@ static uint32_t staged_frame_bytes(const struct tutti_host *host, int kind)
     return tutti_network_is_local(host->network) ? bytes : TUTTI_MAX(2 * bytes, 64 * KIB);
 }
 
+/* A long allreduce keeps two pieces in a frame, and the frames must leave the cache to its
+ * buffers. A short one goes in one piece. */
+static uint32_t local_piece_bytes(const struct tutti_signature *signature)
+{
+    if (signature->kind != TUTTI_ALLREDUCE)
+        return 64 * KIB;
+    uint64_t cached_bytes = tutti_host_cached_block_bytes(TUTTI_ALLREDUCE);
+    return signature->count * tutti_type_bytes(signature->type) > cached_bytes ? 48 * KIB
+                                                                               : cached_bytes;
+}
+
 static struct tutti_method choose(const struct tutti_executor *executor,
                                   const struct tutti_signature *signature,
                                   const struct tutti_preference *preference)
@@ -123,7 +141,7 @@ static struct tutti_method choose(const struct tutti_executor *executor,
         .pacing = {.frame_bytes = staged_frame_bytes(host, signature->kind),
                    .lanes = 1,
                    .lag = 1,
-                   .max_piece_bytes = (signature->kind == TUTTI_ALLREDUCE ? 128 : 64) * KIB,
+                   .max_piece_bytes = local_piece_bytes(signature),
                    .min_piece_bytes = 2 * KIB},
     };
     struct tutti_pacing *pacing = &method.pacing;

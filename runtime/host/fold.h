@@ -17,10 +17,24 @@ struct tutti_fold {
     int divisor; /* of the result, or 0 for none */
 };
 
-typedef void tutti_fold_function(const struct tutti_fold *fold);
+/* A long fold goes in tiles, and fetches its sources ahead. It claims its destinations a tile
+ * further on, so before another fold that runs just ahead of it would fetch them as shared. */
+#define TUTTI_TILE_BYTES 1024
+#define TUTTI_READ_AHEAD_BYTES 512
+#define TUTTI_WRITE_AHEAD_BYTES (TUTTI_READ_AHEAD_BYTES + TUTTI_TILE_BYTES)
 
-/* By type, then by operator up to TUTTI_MIN. */
-typedef tutti_fold_function *const tutti_fold_table[TUTTI_TYPE_COUNT][TUTTI_AVG];
+struct tutti_fold_loops {
+    void (*whole)(const struct tutti_fold *fold);
+    /* The bytes from `at`, a multiple of the tile, to `end`. */
+    void (*tiles)(const struct tutti_fold *fold, size_t at, size_t end);
+};
+
+typedef const struct {
+    /* Claims the first lines of a destination, which `tiles` starts beyond. */
+    void (*claim)(char *destination);
+    struct tutti_fold_loops copy;                                /* of one source, bit for bit */
+    struct tutti_fold_loops reduce[TUTTI_TYPE_COUNT][TUTTI_AVG]; /* by operator, to TUTTI_MIN */
+} tutti_fold_table;
 
 extern tutti_fold_table tutti_folds_portable;
 extern tutti_fold_table tutti_folds_avx2; /* on x86-64 only */
@@ -29,9 +43,10 @@ extern tutti_fold_table tutti_folds_avx2; /* on x86-64 only */
 tutti_fold_table *tutti_folds_best(void);
 
 /* Averages and PreMulSum are sums here; the caller divides and multiplies. */
-static inline tutti_fold_function *tutti_fold_find(tutti_fold_table *table, int type, int op)
+static inline const struct tutti_fold_loops *tutti_fold_find(tutti_fold_table *table, int type,
+                                                             int op)
 {
-    return (*table)[type][op < TUTTI_AVG ? op : TUTTI_SUM];
+    return &table->reduce[type][op < TUTTI_AVG ? op : TUTTI_SUM];
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include "runtime/host/fold.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#define APART static __attribute__((noinline))
 #define VECTOR(element, name) typedef element name __attribute__((vector_size(VECTOR_BYTES)))
 
 VECTOR(int8_t, i8s);
@@ -83,8 +84,10 @@ DEFINE_DIVIDE(divide_u64, u64s, u64s, uint64_t)
 
 /* Vectors in flight: enough to hide the loops over sources and destinations. */
 #define WIDTH 4
+#define LINE_BYTES 64
 #define UNROLLED _Pragma("GCC unroll 4")
 #define EACH_VECTOR(count) UNROLLED for (int i = 0; i < (count); i++)
+#define EACH_LINE(bytes) UNROLLED for (size_t line = 0; line < (bytes); line += LINE_BYTES)
 
 /* Moves up to a vector's worth with copies of fixed sizes, which need no call. */
 INLINE void move(void *to, const void *from, size_t bytes)
@@ -97,10 +100,39 @@ INLINE void move(void *to, const void *from, size_t bytes)
     }
 }
 
+static void claim(char *destination)
+{
+    for (size_t line = 0; line < TUTTI_WRITE_AHEAD_BYTES; line += LINE_BYTES)
+        __builtin_prefetch(destination + line, 1);
+}
+
+INLINE void fetch_ahead(const struct tutti_fold *fold, size_t at, size_t bytes)
+{
+    for (uint32_t i = 0; i < fold->source_count; i++)
+        EACH_LINE(bytes)
+    __builtin_prefetch(fold->sources[i] + at + line + TUTTI_READ_AHEAD_BYTES, 0);
+    for (uint32_t i = 0; i < fold->destination_count; i++)
+        EACH_LINE(bytes)
+    __builtin_prefetch(fold->destinations[i] + at + line + TUTTI_WRITE_AHEAD_BYTES, 1);
+}
+
+INLINE bool has_shape(const struct tutti_fold *fold, uint32_t sources, uint32_t destinations)
+{
+    return fold->source_count == sources && fold->destination_count == destinations &&
+           !fold->divisor;
+}
+
+/* The same fold with counts of one or two that the compiler knows, so its pointers stay in
+ * registers. */
+#define SHAPED(fold, from, to)                                                                     \
+    (&(struct tutti_fold){(const char *[]){(fold)->sources[0], (fold)->sources[(from)-1]},         \
+                          (char *[]){(fold)->destinations[0], (fold)->destinations[(to)-1]}, from, \
+                          to, 0, 0})
+
 /* `name`_run folds `count` vectors of `bytes` each, reading all before it writes any. The commonest
- * fold, two into one, gets a loop of its own that keeps the pointers in registers. */
+ * folds, of `usual` sources, get loops of their own. */
 /* clang-format off */
-#define DEFINE_FOLD(name, stored, wide, widen, combine, divide, finish)                        \
+#define DEFINE_LOOPS(name, usual, stored, wide, widen, combine, divide, finish)                \
     INLINE wide name##_load(const char *from, size_t bytes)                                    \
     {                                                                                          \
         stored bits = {0};                                                                     \
@@ -129,23 +161,45 @@ INLINE void move(void *to, const void *from, size_t bytes)
                 move(to + i * bytes, &results[i], bytes);                                      \
         }                                                                                      \
     }                                                                                          \
-    static void name(const struct tutti_fold *shared)                                          \
+    INLINE size_t name##_bulk(const struct tutti_fold *fold, size_t at, size_t end, bool fetches)\
+    {                                                                                          \
+        const size_t all = WIDTH * sizeof(stored), tail = end - end % all;                     \
+        for (; at < tail; at += all) {                                                         \
+            if (fetches)                                                                       \
+                fetch_ahead(fold, at, all);                                                    \
+            name##_run(fold, at, WIDTH, sizeof(stored));                                       \
+        }                                                                                      \
+        return at;                                                                             \
+    }                                                                                          \
+    APART void name##_any(const struct tutti_fold *shared, size_t at, size_t end, bool fetches)\
     {                                                                                          \
         const struct tutti_fold fold = *shared;                                                \
-        const size_t one = sizeof(stored), all = WIDTH * one;                                  \
+        const size_t one = sizeof(stored);                                                     \
+        for (at = name##_bulk(&fold, at, end, fetches); at < end; at += one)                   \
+            name##_run(&fold, at, 1, end - at < one ? end - at : one);                         \
+    }                                                                                          \
+    static void name##_whole(const struct tutti_fold *fold)                                    \
+    {                                                                                          \
         size_t at = 0;                                                                         \
-        if (fold.source_count == 2 && fold.destination_count == 1 && !fold.divisor) {          \
-            const char *two[] = {fold.sources[0], fold.sources[1]};                            \
-            char *to = fold.destinations[0];                                                   \
-            for (; fold.bytes - at >= all; at += all)                                          \
-                name##_run(&(struct tutti_fold){two, &to, 2, 1, 0, 0}, at, WIDTH, one);        \
-        }                                                                                      \
-        for (; fold.bytes - at >= all; at += all)                                              \
-            name##_run(&fold, at, WIDTH, one);                                                 \
-        for (; at < fold.bytes; at += one)                                                     \
-            name##_run(&fold, at, 1, fold.bytes - at < one ? fold.bytes - at : one);           \
+        if (has_shape(fold, usual, 1))                                                         \
+            at = name##_bulk(SHAPED(fold, usual, 1), 0, fold->bytes, false);                   \
+        if (at < fold->bytes)                                                                  \
+            name##_any(fold, at, fold->bytes, false);                                          \
+    }                                                                                          \
+    static void name##_tiles(const struct tutti_fold *fold, size_t at, size_t end)             \
+    {                                                                                          \
+        if (has_shape(fold, usual, 1))                                                         \
+            at = name##_bulk(SHAPED(fold, usual, 1), at, end, true);                           \
+        else if (has_shape(fold, usual, 2))                                                    \
+            at = name##_bulk(SHAPED(fold, usual, 2), at, end, true);                           \
+        if (at < end)                                                                          \
+            name##_any(fold, at, end, true);                                                   \
     }
 /* clang-format on */
+
+#define DEFINE_FOLD(name, ...) DEFINE_LOOPS(name, 2, __VA_ARGS__)
+
+DEFINE_LOOPS(copy, 1, u64s, u64s, SAME, SUM, NEVER_DIVIDED, SAME)
 
 /* Sums and products are unsigned, where wrapping is defined. */
 #define DEFINE_INTEGER(name, vector, unsigned_vector)                                              \
@@ -171,14 +225,29 @@ DEFINE_FLOAT(bf16, halves, f32s, widen_bf16, DIVIDE_F32, finish_bf16)
 DEFINE_FLOAT(f32, f32s, f32s, SAME, DIVIDE_F32, one_nan_f32)
 DEFINE_FLOAT(f64, f64s, f64s, SAME, DIVIDE_F64, one_nan_f64)
 
-#define ROW(name)                                       \
-    {                                                   \
-        sum_##name, prod_##name, max_##name, min_##name \
+#define LOOPS(name)                \
+    {                              \
+        name##_whole, name##_tiles \
+    }
+#define ROW(name)                                                                   \
+    {                                                                               \
+        LOOPS(sum_##name), LOOPS(prod_##name), LOOPS(max_##name), LOOPS(min_##name) \
     }
 
 tutti_fold_table FOLD_TABLE = {
-    [TUTTI_INT8] = ROW(i8),       [TUTTI_UINT8] = ROW(u8),    [TUTTI_INT32] = ROW(i32),
-    [TUTTI_UINT32] = ROW(u32),    [TUTTI_INT64] = ROW(i64),   [TUTTI_UINT64] = ROW(u64),
-    [TUTTI_FLOAT16] = ROW(f16),   [TUTTI_FLOAT32] = ROW(f32), [TUTTI_FLOAT64] = ROW(f64),
-    [TUTTI_BFLOAT16] = ROW(bf16),
+    .claim = claim,
+    .copy = LOOPS(copy),
+    .reduce =
+        {
+            [TUTTI_INT8] = ROW(i8),
+            [TUTTI_UINT8] = ROW(u8),
+            [TUTTI_INT32] = ROW(i32),
+            [TUTTI_UINT32] = ROW(u32),
+            [TUTTI_INT64] = ROW(i64),
+            [TUTTI_UINT64] = ROW(u64),
+            [TUTTI_FLOAT16] = ROW(f16),
+            [TUTTI_FLOAT32] = ROW(f32),
+            [TUTTI_FLOAT64] = ROW(f64),
+            [TUTTI_BFLOAT16] = ROW(bf16),
+        },
 };

@@ -3,8 +3,8 @@
 #ifndef TUTTI_RUNTIME_HOST_HOST_H
 #define TUTTI_RUNTIME_HOST_HOST_H
 
+#include "runtime/host/braid.h"
 #include "runtime/host/direct.h"
-#include "runtime/host/fold.h"
 
 /* Room for sources that must be fetched from another process, or scaled, before they fold. */
 #define TUTTI_BOUNCE_BYTES ((size_t)256 << 10)
@@ -34,6 +34,7 @@ struct tutti_host {
     size_t lane_count, channel_count, running_capacity, channel_capacity;
     struct tutti_fold fold;
     size_t source_capacity, destination_capacity;
+    struct tutti_braid braid;
 };
 
 enum tutti_lane_phase {
@@ -100,6 +101,33 @@ static inline bool tutti_frame_belongs(const struct tutti_channel *channel,
 /* Leaves the lane idle, or with `awaited` set. Returns whether anything happened. A failure goes to
  * the control plane's latch. */
 bool tutti_lane_advance(struct tutti_host *host, struct tutti_lane *lane);
+
+/* Lets the braid write frames over those that came from the same peers, where it safely can. */
+void tutti_lane_answer_in_place(const struct tutti_lane *lane, struct tutti_tick tick,
+                                struct tutti_braid *braid);
+
+/* Up to this size of block a call's buffers stay in the cache, and there are no misses to hide.
+ * Where each byte is only copied once, memcpy beats any loop for longer still. */
+static inline uint64_t tutti_host_cached_block_bytes(int kind)
+{
+    switch (kind) {
+    case TUTTI_ALLGATHER:
+    case TUTTI_REDUCESCATTER:
+        return 64 << 10;
+    case TUTTI_ALLREDUCE:
+    case TUTTI_REDUCE:
+        return 128 << 10;
+    default:
+        return 1 << 20;
+    }
+}
+
+static inline bool tutti_host_braids(const struct tutti_operation *operation)
+{
+    const struct tutti_timetable *table = &operation->plan.timetable;
+    return table->piece_bytes >= 4 * TUTTI_TILE_BYTES &&
+           table->block_bytes > tutti_host_cached_block_bytes(operation->signature.kind);
+}
 
 static inline int tutti_host_divisor(const struct tutti_host *host,
                                      const struct tutti_operation *operation,

@@ -64,24 +64,36 @@ static bool only_copies(const struct tutti_fold *fold)
     return fold->source_count == 1 && fold->divisor <= 1;
 }
 
-/* memcpy is the faster way into lines that this core owns or nobody caches. Into lines that a peer
- * has just read, plain stores are, by a third. */
-static void copy(const struct tutti_host *host, const struct tutti_binding *binding,
-                 struct tutti_fold *fold)
+/* A call in place copies some chunks onto themselves. */
+static void drop_copies_in_place(struct tutti_fold *fold)
 {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < fold->destination_count; i++)
         if (fold->destinations[i] != fold->sources[0])
             fold->destinations[kept++] = fold->destinations[i];
     fold->destination_count = kept;
-    if (kept && fold->bytes > SHORT_BYTES &&
-        (binding->sends_one_way || (kept > 1 && fold->bytes > CACHED_BYTES))) {
-        /* The greatest of one byte is that byte. */
-        tutti_fold_find(host->folds, TUTTI_UINT8, TUTTI_MAX)(fold);
+}
+
+/* memcpy is the faster way into lines that this core owns or nobody caches. Into lines that a peer
+ * has just read, plain stores are, by a third. */
+static void copy(const struct tutti_host *host, const struct tutti_binding *binding,
+                 struct tutti_fold *fold)
+{
+    drop_copies_in_place(fold);
+    uint32_t copies = fold->destination_count;
+    if (copies && fold->bytes > SHORT_BYTES &&
+        (binding->sends_one_way || (copies > 1 && fold->bytes > CACHED_BYTES))) {
+        host->folds->copy.whole(fold);
         return;
     }
-    for (uint32_t i = 0; i < kept; i++)
+    for (uint32_t i = 0; i < copies; i++)
         memcpy(fold->destinations[i], fold->sources[0], fold->bytes);
+}
+
+static const struct tutti_fold_loops *reduction_of(const struct tutti_host *host,
+                                                   const struct tutti_operation *operation)
+{
+    return tutti_fold_find(host->folds, operation->signature.type, operation->signature.op);
 }
 
 void tutti_host_apply(const struct tutti_host *host, const struct tutti_operation *operation,
@@ -90,7 +102,7 @@ void tutti_host_apply(const struct tutti_host *host, const struct tutti_operatio
     if (only_copies(fold))
         copy(host, operation->plan.binding, fold);
     else
-        tutti_fold_find(host->folds, operation->signature.type, operation->signature.op)(fold);
+        reduction_of(host, operation)->whole(fold);
 }
 
 static int peer_of(const struct work *work, struct tutti_operand operand)
@@ -117,7 +129,7 @@ static void scale(const struct work *work, char *to, const char *from, size_t by
         memcpy(to + filled, to, TUTTI_MIN(filled, bytes - filled));
     const char *factors[] = {from, to};
     struct tutti_fold product = {factors, &to, 2, 1, bytes, 0};
-    tutti_fold_find(work->host->folds, type, TUTTI_PROD)(&product);
+    tutti_fold_find(work->host->folds, type, TUTTI_PROD)->whole(&product);
 }
 
 /* The peer's own account of its failure, or of its death, is on its way. */
@@ -167,18 +179,54 @@ static bool run_in_tiles(const struct work *work, struct tutti_extent extent, ui
     return true;
 }
 
-static bool run_instructions(struct work *work)
+/* Makes that instruction the work's. The extent is empty if it has nothing to do. */
+static struct tutti_extent take_up(struct work *work, uint32_t number)
 {
     const struct tutti_plan *plan = &work->operation->plan;
-    const struct tutti_program *program = plan->program;
-    bool may_bounce = program->peer_count || work->operation->signature.op == TUTTI_PREMUL_SUM;
-    for (uint32_t at = program->row_start[work->tick.first_row];
-         at < program->row_start[work->tick.end_row]; at++) {
-        work->instruction = &program->instructions[at];
-        work->operands = &program->operands[work->instruction->first_operand];
-        struct tutti_extent extent = tutti_instruction_extent(
-            &plan->timetable, work->tick, work->lane->number, work->instruction);
-        if (extent.bytes == 0 || work->instruction->destination_count == 0)
+    work->instruction = &plan->program->instructions[number];
+    work->operands = &plan->program->operands[work->instruction->first_operand];
+    return work->instruction->destination_count
+               ? tutti_instruction_extent(&plan->timetable, work->tick, work->lane->number,
+                                          work->instruction)
+               : (struct tutti_extent){0};
+}
+
+/* The last level comes first: it reads the part of a frame where the level before it will write.
+ * False, with nothing done, if the tick is too large for a braid. */
+static bool run_braided(struct work *work, uint32_t first, uint32_t end)
+{
+    struct tutti_braid *braid = &work->host->braid;
+    tutti_braid_clear(braid);
+    for (uint32_t at = end; at > first; at--) {
+        struct tutti_extent extent = take_up(work, at - 1);
+        if (extent.bytes == 0)
+            continue;
+        struct tutti_fold *fold = aim_fold(work, extent, 0);
+        const struct tutti_fold_loops *loops = reduction_of(work->host, work->operation);
+        if (only_copies(fold)) {
+            drop_copies_in_place(fold);
+            loops = &work->host->folds->copy;
+        }
+        if (fold->destination_count && !tutti_braid_add(braid, loops, fold))
+            return false;
+    }
+    tutti_lane_answer_in_place(work->lane, work->tick, braid);
+    tutti_braid_run(braid, work->host->folds);
+    return true;
+}
+
+static bool run_instructions(struct work *work)
+{
+    const struct tutti_program *program = work->operation->plan.program;
+    uint32_t first = program->row_start[work->tick.first_row];
+    uint32_t end = program->row_start[work->tick.end_row];
+    bool may_bounce = (program->peer_count && work->host->direct.across_processes) ||
+                      work->operation->signature.op == TUTTI_PREMUL_SUM;
+    if (!may_bounce && tutti_host_braids(work->operation) && run_braided(work, first, end))
+        return true;
+    for (uint32_t at = first; at < end; at++) {
+        struct tutti_extent extent = take_up(work, at);
+        if (extent.bytes == 0)
             continue;
         uint32_t bouncing = 0;
         for (uint32_t i = 0; may_bounce && i < work->instruction->source_count; i++)

@@ -71,6 +71,24 @@ static bool gather_frames(struct tutti_lane *lane, struct tutti_tick tick)
     return true;
 }
 
+void tutti_lane_answer_in_place(const struct tutti_lane *lane, struct tutti_tick tick,
+                                struct tutti_braid *braid)
+{
+    const struct tutti_plan *plan = &lane->operation->plan;
+    const struct tutti_program *program = plan->program;
+    for (uint32_t out = program->incoming_count; out < program->port_count; out++) {
+        struct tutti_channel *channel = lane->channels[out];
+        for (uint32_t in = 0; lane->frames[out] && in < program->incoming_count; in++) {
+            if (!lane->frames[in] || lane->channels[in] != channel->partner)
+                continue;
+            uint32_t bytes = tutti_frame_bytes(program, &plan->timetable, tick, out);
+            if (tutti_braid_can_divert(braid, lane->frames[out], bytes, lane->frames[in]) &&
+                channel->ops->answer(channel, bytes))
+                tutti_braid_divert(braid, lane->frames[out], bytes, lane->frames[in]);
+        }
+    }
+}
+
 /* Posts come first, because peers are waiting for those. */
 static void return_frames(struct tutti_host *host, struct tutti_lane *lane, struct tutti_tick tick)
 {

@@ -141,7 +141,7 @@ enum tutti_status tutti_host_launch(struct tutti_executor *executor,
     if (operations->signature.kind == TUTTI_TRANSFER && (count > 1 || host->wanted.count))
         return run_transfers(host, operations, count, err);
     for (const struct tutti_operation *operation = operations; count--; operation++) {
-        bool scripted = tutti_script_suits(&operation->plan) &&
+        bool scripted = tutti_script_suits(&operation->plan) && !tutti_host_braids(operation) &&
                         operation->signature.op != TUTTI_PREMUL_SUM &&
                         operation->input_stride == operation->output_stride;
         TUTTI_TRY(scripted ? tutti_script_run(host, operation, err)

@@ -1,5 +1,6 @@
 runtime_sources += files(
   'binding.c',
+  'braid.c',
   'direct.c',
   'executor.c',
   'instruction.c',
@@ -12,7 +13,7 @@ runtime_sources += files(
 fold_args = '-fsanitize=fuzzer-no-link' in get_option('c_args') ? ['-fno-sanitize=all'] : []
 instruction_sets = {'portable': []}
 if host_machine.cpu_family() == 'x86_64'
-  instruction_sets += {'avx2': ['-mavx2', '-mf16c']}
+  instruction_sets += {'avx2': ['-mavx2', '-mf16c', '-mprfchw']}
 endif
 foreach name, flags : instruction_sets
   runtime_objects += static_library(

@@ -7,7 +7,6 @@
 
 /* In a larger job, only classics with few sends and connections are built without being asked. */
 #define FEW_RANKS 16
-#define SMALL_BYTES (64 << 10)
 
 void tutti_selector_clear(struct tutti_selector *selector)
 {
@@ -266,11 +265,12 @@ static bool is_affordable(const struct search *search, const struct tutti_classi
 }
 
 /* In these every rank sums the whole message. The model sees only the links, and on two ranks finds
- * them no worse than summing a half each; but they cannot work in each other's buffers. */
+ * them no worse than summing a half each. */
 static bool is_wasteful(const struct search *search, const struct tutti_entry *entry)
 {
-    return search->selector->shares_buffers && entry->collective == TUTTI_ALLREDUCE &&
-           search->bytes > SMALL_BYTES &&
+    uint64_t most_bytes = search->selector->whole_sum_bytes;
+    return most_bytes && entry->collective == TUTTI_ALLREDUCE &&
+           search->bytes > (double)most_bytes &&
            (strcmp(entry->name, "one-shot") == 0 || strcmp(entry->name, "doubling") == 0);
 }
 

@@ -33,8 +33,8 @@ struct tutti_selector {
     struct tutti_roster roster;
     enum tutti_device device;
     const struct tutti_settings *settings;
-    bool shares_buffers; /* ranks may write to each other's */
-    bool quiet;          /* another rank gives the warnings */
+    uint64_t whole_sum_bytes; /* the executor's */
+    bool quiet;               /* another rank gives the warnings */
 
     struct tutti_candidate *candidates;
     struct tutti_seating *seatings;

@@ -28,6 +28,10 @@ struct tutti_channel_ops {
     /* Gives the oldest frame's slot back. */
     void (*release)(struct tutti_channel *channel);
 
+    /* Sender with a `partner`, after reserving `bytes` and peeking the partner's oldest frame. True
+     * if the frame to post now lies where that one does, which must not be peeked again. */
+    bool (*answer)(struct tutti_channel *channel, uint32_t bytes);
+
     /* The rest are NULL where memory is shared and a post is all it takes. */
 
     /* Moves what can move, and says whether anything did. Reserve and peek do so by themselves. */
@@ -46,6 +50,7 @@ struct tutti_channel {
     const struct tutti_channel_ops *ops;
     const struct tutti_transport *transport;
     struct tutti_control *control;
+    struct tutti_channel *partner; /* the other direction, if the two trade their buffers */
     int peer;
     bool outgoing;
     uint32_t frame_bytes, frames;

@@ -47,8 +47,8 @@ static bool reaches(const struct tutti_card *a, const struct tutti_card *b)
 static void close_channel(struct tutti_channel *channel)
 {
     struct tutti_shm_channel *shm = (struct tutti_shm_channel *)channel;
-    if (shm->partner)
-        shm->partner->partner = NULL;
+    if (channel->partner)
+        channel->partner->partner = NULL;
     if (shm->unpaired.le_prev)
         LIST_REMOVE(shm, unpaired);
     tutti_segment_release(shm->segment);
@@ -75,8 +75,8 @@ static void pair(struct state *state, struct tutti_shm_channel *shm)
     }
     LIST_REMOVE(other, unpaired);
     other->unpaired.le_prev = NULL;
-    other->partner = shm;
-    shm->partner = other;
+    other->channel.partner = &shm->channel;
+    shm->channel.partner = &other->channel;
 }
 
 static enum tutti_status open_end(struct state *state, const struct tutti_channel *common,

@@ -141,7 +141,8 @@ static void *staged_data(const struct tutti_shm_channel *shm, uint32_t slot, uin
     if (bytes <= SLOT_DATA)
         return staged->data;
     uint32_t buffer = staged->buffer, number = buffer & ~OF_PARTNER;
-    const struct tutti_shm_channel *owner = buffer & OF_PARTNER ? shm->partner : shm;
+    const struct tutti_shm_channel *owner =
+        buffer & OF_PARTNER ? shm_of(shm->channel.partner) : shm;
     if (owner && number < shm->channel.frames)
         return owner->buffers + number * shm->buffer_bytes;
     tutti_control_fail(shm->channel.control, TUTTI_ERR_PEER,
@@ -156,17 +157,36 @@ static void *reserve_staged(struct tutti_channel *channel, uint32_t bytes)
     return shm->reserved ? staged_data(shm, shm->slot, bytes) : NULL;
 }
 
-/* This endpoint has both slots to itself: one it has not yet released, and one not yet reserved. */
+static bool holds_buffer(const struct tutti_shm_channel *receiver)
+{
+    return head_at(receiver, receiver->slot)->bytes > SLOT_DATA;
+}
+
+/* This endpoint has both slots to itself: one it has not yet released, and one not yet posted. */
+static void trade(struct tutti_shm_channel *receiver, struct tutti_shm_channel *sender)
+{
+    struct staged_slot *read = staged_at(receiver, receiver->slot);
+    struct staged_slot *next = staged_at(sender, sender->slot);
+    uint32_t cold = next->buffer;
+    next->buffer = read->buffer ^ OF_PARTNER;
+    read->buffer = cold ^ OF_PARTNER;
+}
+
+static bool answer_staged(struct tutti_channel *channel, uint32_t bytes)
+{
+    struct tutti_shm_channel *receiver = shm_of(channel->partner);
+    receiver->answered = bytes > SLOT_DATA && holds_buffer(receiver);
+    if (receiver->answered)
+        trade(receiver, shm_of(channel));
+    return receiver->answered;
+}
+
 static void release_staged(struct tutti_channel *channel)
 {
-    struct tutti_shm_channel *shm = shm_of(channel), *partner = shm->partner;
-    struct staged_slot *read = staged_at(shm, shm->slot);
-    if (partner && read->head.bytes > SLOT_DATA && !partner->reserved && find_room(partner)) {
-        struct staged_slot *next = staged_at(partner, partner->slot);
-        uint32_t cold = next->buffer;
-        next->buffer = read->buffer ^ OF_PARTNER;
-        read->buffer = cold ^ OF_PARTNER;
-    }
+    struct tutti_shm_channel *shm = shm_of(channel), *sender = shm_of(channel->partner);
+    if (sender && !shm->answered && holds_buffer(shm) && !sender->reserved && find_room(sender))
+        trade(shm, sender);
+    shm->answered = false;
     release_frame(channel);
 }
 
@@ -302,6 +322,7 @@ static const struct tutti_channel_ops staged_ops = {
     .post = post_staged,
     .peek = peek_staged,
     .release = release_staged,
+    .answer = answer_staged,
     .sleep = sleep_on_channel,
 };
 

@@ -20,8 +20,8 @@ struct tutti_shm_channel {
 
     char *buffers; /* for large staged frames, one to a slot */
     size_t buffer_bytes;
-    struct tutti_shm_channel *partner; /* the other direction, if they trade */
-    bool reserved;
+    bool reserved; /* by a sender */
+    bool answered; /* a receiver's oldest frame has gone back in its own buffer */
 
     /* For setting up. */
     struct tutti_segment *segment;

@@ -5,7 +5,13 @@ foreach platform, suites : {'processes': [], 'threads': ['tsan'], 'no-cross-memo
   test('host-' + platform, test_host, args: platform, suite: ['runtime'] + suites, timeout: 600)
 endforeach
 
-foreach name, suites : {'fold': [], 'mapping': [], 'selection': ['tsan'], 'huge': ['slow']}
+foreach name, suites : {
+  'braid': ['tsan'],
+  'fold': [],
+  'huge': ['slow'],
+  'mapping': [],
+  'selection': ['tsan'],
+}
   program = executable('test-' + name, 'test_' + name + '.c', dependencies: conformance)
   test(name, program, suite: ['runtime'] + suites, timeout: 600)
 endforeach

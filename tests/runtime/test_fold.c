@@ -23,6 +23,36 @@ static void expect_halves(enum tutti_type type, enum tutti_op op, int count, int
     }
 }
 
+static void run_in_tiles(const struct tutti_fold_loops *loops, const struct tutti_fold *fold)
+{
+    for (size_t at = 0; at < fold->bytes; at += TUTTI_TILE_BYTES)
+        loops->tiles(fold, at, TUTTI_MIN(at + TUTTI_TILE_BYTES, fold->bytes));
+}
+
+/* Whole and in tiles, into one destination and into two. */
+static void check_loops(const struct tutti_fold_loops *loops, int count, size_t bytes, int divisor)
+{
+    for (int way = 0; way < 4; way++) {
+        uint32_t destinations = 1 + way % 2;
+        struct tutti_fold fold = {(const char *[]){sources[0], sources[1], sources[2]},
+                                  (char *[]){found[0], found[1]},
+                                  count,
+                                  destinations,
+                                  bytes,
+                                  divisor};
+        memset(found[0], 0x5a, bytes + 8);
+        memset(found[1], 0x5a, bytes + 8);
+        if (way < 2)
+            loops->whole(&fold);
+        else
+            run_in_tiles(loops, &fold);
+        for (uint32_t i = 0; i < destinations; i++) {
+            assert_int_equal(memcmp(found[i], expected, bytes), 0);
+            assert_int_equal(found[i][bytes], 0x5a);
+        }
+    }
+}
+
 static void check_fold(enum tutti_type type, enum tutti_op op, int count, size_t bytes)
 {
     int divisor = op == TUTTI_AVG ? 300 : 0;
@@ -35,20 +65,8 @@ static void check_fold(enum tutti_type type, enum tutti_op op, int count, size_t
         if (divisor)
             reference_divide(type, divisor, expected, bytes);
     }
-    tutti_fold_table *tables[] = {&tutti_folds_portable, tutti_folds_best()};
-    for (size_t i = 0; i < TUTTI_LENGTH(tables); i++) {
-        struct tutti_fold fold = {(const char *[]){sources[0], sources[1], sources[2]},
-                                  (char *[]){found[0], found[1]},
-                                  count,
-                                  count - 1,
-                                  bytes,
-                                  divisor};
-        memset(found[0], 0x5a, bytes + 8);
-        tutti_fold_find(tables[i], type, op)(&fold);
-        assert_memory_equal(found[0], expected, bytes);
-        assert_memory_equal(found[count - 2], expected, bytes);
-        assert_int_equal(found[0][bytes], 0x5a);
-    }
+    check_loops(tutti_fold_find(&tutti_folds_portable, type, op), count, bytes, divisor);
+    check_loops(tutti_fold_find(tutti_folds_best(), type, op), count, bytes, divisor);
 }
 
 static void randomize(uint64_t seed)
@@ -66,9 +84,20 @@ static void test_every_type_operator_and_tail(void **state)
         for (int op = 0; op <= TUTTI_AVG; op++) {
             for (size_t bytes = 0; bytes <= 168; bytes += tutti_type_bytes(type))
                 check_fold(type, op, 2 + (int)(bytes / 8 % 2), bytes);
-            check_fold(type, op, 2, 8192);
+            check_fold(type, op, 2, 8192 + 40);
             check_fold(type, op, 3, 8192);
         }
+}
+
+static void test_copies_keep_every_bit(void **state)
+{
+    (void)state;
+    randomize(3);
+    memcpy(expected, sources[0], BYTES);
+    for (size_t bytes = 0; bytes < 3 * TUTTI_TILE_BYTES; bytes += 1 + bytes / 16) {
+        check_loops(&tutti_folds_portable.copy, 1, bytes, 0);
+        check_loops(&tutti_folds_best()->copy, 1, bytes, 0);
+    }
 }
 
 static void test_every_16_bit_value(void **state)
@@ -108,6 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_type_operator_and_tail),
+        cmocka_unit_test(test_copies_keep_every_bit),
         cmocka_unit_test(test_every_16_bit_value),
         cmocka_unit_test(test_known_sums),
     };

@@ -31,7 +31,7 @@ static bool reduce_any_bits(struct rank *rank)
         for (int op = 0; op <= TUTTI_AVG; op++) {
             struct tutti_fold fold = {sources, (char *[]){(char *)expected}, RANKS, 1,
                                       BYTES,   op == TUTTI_AVG ? RANKS : 0};
-            tutti_fold_find(&tutti_folds_portable, type, op)(&fold);
+            tutti_fold_find(&tutti_folds_portable, type, op)->whole(&fold);
             REQUIRE_SUCCESS(rank, tutti_allreduce(rank->comm, input, output,
                                                   BYTES / tutti_type_bytes(type), type, op,
                                                   rank->stream));
