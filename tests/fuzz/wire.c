@@ -47,11 +47,14 @@ static void read_frames(struct tutti_plane *plane, int fd)
 {
     struct tutti_frame_header headers[FRAMES];
     static char slots[FRAMES * FRAME_BYTES];
-    struct tutti_stream stream = {
-        {&tutti_stream_receiver, NULL, &plane->control, 1, false, FRAME_BYTES, FRAMES},
-        .fd = fd,
-        .slots = slots,
-        .headers = headers};
+    struct tutti_stream stream = {.channel = {.ops = &tutti_stream_receiver,
+                                              .control = &plane->control,
+                                              .peer = 1,
+                                              .frame_bytes = FRAME_BYTES,
+                                              .frames = FRAMES},
+                                  .fd = fd,
+                                  .slots = slots,
+                                  .headers = headers};
     struct tutti_frame frame;
     while (!stream.ended)
         for (tutti_channel_progress(&stream.channel);
