@@ -13,7 +13,9 @@ fuzz_targets = {
   'tuning': [['tuning.c'], runtime],
   'index': [['index.c'], ir],
   'wire': [['wire.c'], runtime],
+  'socket-map': [['socket_map.c'], runtime],
   'tune': [['tune.c'], tuner],
+  'journal': [['journal.c'], trials],
 }
 
 is_fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')

@@ -52,20 +52,27 @@ static enum tutti_status read_entry(struct tutti_journal *journal, const json_t 
     return TUTTI_OK;
 }
 
-/* An entry that does not parse was cut off by a crash, and is simply measured again. */
-static enum tutti_status read_lines(struct tutti_journal *journal, const char *text,
+struct text {
+    char *data;
+    size_t length;
+};
+
+/* An entry that does not parse was cut off or zeroed by a crash, and is simply measured again. */
+static enum tutti_status read_lines(struct tutti_journal *journal, struct text text,
                                     const json_t *subject, struct tutti_error *err)
 {
     enum tutti_status status = TUTTI_OK;
     size_t number = 0;
-    for (const char *at = text, *end; *at && status == TUTTI_OK; at = end + (*end != '\0')) {
-        number++;
-        end = strchrnul(at, '\n');
+    const char *last = text.data + text.length;
+    for (const char *at = text.data, *end; at < last && status == TUTTI_OK; at = end + 1) {
+        bool is_header = ++number == 1;
+        end = memchr(at, '\n', last - at);
+        end = end ? end : last;
         json_t *line = NULL;
         status = tutti_json_parse(at, end - at, &line, err);
         if (status == TUTTI_OK)
-            status = at == text ? check_header(line, subject, err) : read_entry(journal, line, err);
-        else if (status == TUTTI_ERR_INPUT && at != text)
+            status = is_header ? check_header(line, subject, err) : read_entry(journal, line, err);
+        else if (status == TUTTI_ERR_INPUT && !is_header)
             status = TUTTI_OK;
         json_decref(line);
     }
@@ -76,6 +83,18 @@ static enum tutti_status read_lines(struct tutti_journal *journal, const char *t
     return status;
 }
 
+/* New lines must follow a line's end, in the encoding of the rest. */
+static enum tutti_status write_whole_lines(FILE *stream, const void *content,
+                                           struct tutti_error *err)
+{
+    (void)err;
+    const struct text *text = content;
+    fwrite(text->data, 1, text->length, stream);
+    if (text->data[text->length - 1] != '\n')
+        fputc('\n', stream);
+    return TUTTI_OK;
+}
+
 enum tutti_status tutti_journal_open(struct tutti_journal *journal, const char *path,
                                      const json_t *subject, bool afresh, struct tutti_error *err)
 {
@@ -84,20 +103,19 @@ enum tutti_status tutti_journal_open(struct tutti_journal *journal, const char *
         return tutti_fail_memory(err, "for measurements");
     if (!path)
         return TUTTI_OK;
-    size_t length = 0;
-    bool torn = false;
+    struct text text = {0};
     if (!afresh && access(path, F_OK) == 0) {
-        char *text;
-        TUTTI_TRY(tutti_file_read_text(path, TUTTI_MAX_JSON_BYTES, &text, &length, err));
+        TUTTI_TRY(tutti_file_read_text(path, TUTTI_MAX_JSON_BYTES, &text.data, &text.length, err));
         enum tutti_status status = read_lines(journal, text, subject, err);
-        torn = length && text[length - 1] != '\n';
-        free(text);
+        if (status == TUTTI_OK && text.length)
+            status = tutti_file_write(path, write_whole_lines, &text, err);
+        free(text.data);
         TUTTI_TRY(status);
     }
-    journal->stream = fopen(path, length ? "ae" : "we");
-    if (!journal->stream || (torn && fputc('\n', journal->stream) == EOF))
+    journal->stream = fopen(path, text.length ? "ae" : "we");
+    if (!journal->stream)
         return tutti_fail(err, TUTTI_ERR_INPUT, "%s: %s", path, strerror(errno));
-    if (length)
+    if (text.length)
         return TUTTI_OK;
     return append_line(
         journal, json_pack("{sssisO}", "format", FORMAT, "version", 1, "subject", subject), err);
