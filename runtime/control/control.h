@@ -19,7 +19,7 @@ struct tutti_control {
     int endpoint, endpoints;
     int ranks;                             /* the endpoints from here up are agents */
     int origin;                            /* this endpoint's number before any split */
-    bool crowded;                          /* its host has more endpoints than cores */
+    bool crowded;                          /* it must share its cores with others */
     struct tutti_address address;          /* where it listens */
     const struct tutti_settings *settings; /* a copy of its own */
     atomic_int latch;                      /* the first failure, an enum tutti_status */

@@ -4,6 +4,7 @@
 
 #include <strings.h>
 
+#include "runtime/control/crowding.h"
 #include "runtime/control/launcher.h"
 #include "runtime/control/rendezvous.h"
 #include "runtime/socket/interface.h"
@@ -219,7 +220,7 @@ static enum tutti_status open_plane(enum tutti_status status, struct tutti_plane
     if (status == TUTTI_OK)
         status = tutti_plane_start(plane, token, err);
     if (status == TUTTI_OK)
-        status = tutti_control_barrier(&plane->control, err);
+        status = tutti_crowding_gauge(&plane->control, err);
     if (status == TUTTI_OK)
         *out = &plane->control;
     else if (plane)

@@ -1,4 +1,5 @@
 runtime_sources += files(
+  'crowding.c',
   'failure.c',
   'history.c',
   'launcher.c',

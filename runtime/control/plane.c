@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "runtime/control/thread.h"
 
@@ -209,22 +208,12 @@ enum tutti_status tutti_plane_create(const struct tutti_control *shape,
     return TUTTI_OK;
 }
 
-static bool is_crowded(const struct tutti_plane *plane)
-{
-    const struct tutti_address *own = &plane->control.address;
-    long neighbours = 0;
-    for (int peer = 0; peer < plane->control.endpoints; peer++)
-        neighbours += memcmp(plane->addresses[peer].bytes, own->bytes, sizeof own->bytes) == 0;
-    return neighbours > sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 enum tutti_status tutti_plane_start(struct tutti_plane *plane, const struct tutti_token *token,
                                     struct tutti_error *err)
 {
     int self = plane->control.endpoint, next = (self + 1) % plane->control.endpoints;
     pthread_mutex_lock(&plane->lock);
     plane->token = plane->gate.token = *token;
-    plane->control.crowded |= is_crowded(plane);
     /* The other neighbours dial us. */
     tutti_link_to(plane, tutti_tree_parent(self));
     if (tutti_tree_parent(next) != self)

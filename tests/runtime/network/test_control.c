@@ -1,5 +1,6 @@
 /* The control plane and channels, below the communicator. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -203,11 +204,51 @@ static void test_frames_in_the_callers_memory(void **state)
                           .argument = &(struct bare_trial){"tcp", false}});
 }
 
+struct seating {
+    const char *cores[3]; /* by rank: which of the first two that the test may use */
+    bool crowded[3];
+};
+
+static bool sit_and_meet(struct rank *rank)
+{
+    const struct seating *seating = rank->job->argument;
+    cpu_set_t cores;
+    REQUIRE(rank, sched_getaffinity(0, sizeof cores, &cores) == 0);
+    for (int core = 0, seen = 0; core < CPU_SETSIZE; core++)
+        if (CPU_ISSET(core, &cores) &&
+            (seen == 2 || !strchr(seating->cores[rank->number], 'a' + seen++)))
+            CPU_CLR(core, &cores);
+    REQUIRE(rank, sched_setaffinity(0, sizeof cores, &cores) == 0);
+    REQUIRE_SUCCESS(rank, rank_connect(rank, NULL));
+    REQUIRE(rank, rank->comm->control->crowded == seating->crowded[rank->number]);
+    return true;
+}
+
+static void test_only_the_cores_that_ranks_may_use_count(void **state)
+{
+    (void)state;
+    struct seating seatings[] = {
+        {{"a", "b"}, {false, false}},
+        {{"ab", "ab"}, {false, false}},
+        {{"a", "ab"}, {false, false}},
+        {{"a", "a"}, {true, true}},
+        {{"ab", "ab", "ab"}, {true, true, true}},
+        {{"a", "b", "a"}, {true, false, true}},
+    };
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) != 0 || CPU_COUNT(&cores) < 2)
+        skip();
+    for (struct seating *at = seatings; at < seatings + TUTTI_LENGTH(seatings); at++)
+        job_run(&(struct job){&threads, at->cores[2] ? 3 : 2, .body = sit_and_meet, .argument = at,
+                              .unconnected = true});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_messages_keep_their_order_within_a_tag),
         cmocka_unit_test(test_only_pairs_in_use_are_connected),
+        cmocka_unit_test(test_only_the_cores_that_ranks_may_use_count),
         cmocka_unit_test(test_ipv6),
         cmocka_unit_test(test_meeting_by_callback),
         cmocka_unit_test(test_meetings_that_go_wrong),
