@@ -110,6 +110,13 @@ const char *tutti_settings_difference(const struct tutti_settings_digest *a,
 /* For a launcher's variables. NULL when absent or empty. */
 const char *tutti_environment(const char *name);
 
+/* Every wait for another rank runs the application's hook, since that rank may need it to. */
+static inline void tutti_idle(const struct tutti_settings *settings)
+{
+    if (settings->idle)
+        settings->idle(settings->context);
+}
+
 /* One line, to the application's hook or else standard error, if TUTTI_LOG asks for that level. */
 void tutti_log(const struct tutti_settings *settings, enum tutti_log_level level,
                const char *format, ...) TUTTI_PRINTF(3);

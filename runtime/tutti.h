@@ -95,7 +95,8 @@ struct tutti_config {
     const struct tutti_unique_id *unique_id;
     /* Puts each member's `bytes` into `all`, in order, and returns 0. Only called while meeting. */
     int (*allgather)(void *context, const void *mine, void *all, size_t bytes);
-    /* Called now and then while a host call waits, to keep another library moving. */
+    /* Called now and then while a host call or tutti_comm_destroy waits, to keep another library
+     * moving. */
     void (*idle)(void *context);
     /* Takes warnings and TUTTI_LOG's lines, which otherwise go to standard error. Any thread may
      * call it. A line has no newline, and lasts only for the call. */

@@ -119,8 +119,7 @@ enum tutti_status tutti_control_receive(struct tutti_control *control, int peer,
         pthread_mutex_unlock(&plane->lock);
         if (taken)
             break;
-        if (plane->settings.idle)
-            plane->settings.idle(plane->settings.context);
+        tutti_idle(&plane->settings);
         status = tutti_wait_check(control, &wait, peer, err);
     }
     tutti_wait_reset(control, &wait);

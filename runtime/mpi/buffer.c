@@ -30,24 +30,64 @@ bool tutti_mpi_buffer_measure(struct tutti_mpi_buffer *buffer)
     return !__builtin_mul_overflow(bytes, buffer->count, &buffer->block_bytes);
 }
 
+static bool describe_packed(size_t bytes, MPI_Datatype *type)
+{
+    enum { PART_BYTES = 1 << 30 };
+    int counts[] = {(int)(bytes / PART_BYTES), (int)(bytes % PART_BYTES)};
+    MPI_Aint starts[] = {0, (MPI_Aint)(bytes - counts[1])};
+    MPI_Datatype types[] = {MPI_DATATYPE_NULL, MPI_PACKED};
+    if (PMPI_Type_contiguous(PART_BYTES, MPI_PACKED, &types[0]) != MPI_SUCCESS)
+        return false;
+    int code = PMPI_Type_create_struct(2, counts, starts, types, type);
+    PMPI_Type_free(&types[0]);
+    return code == MPI_SUCCESS && PMPI_Type_commit(type) == MPI_SUCCESS;
+}
+
+/* Programs send more than an int can count as one vast element, which MPI_Pack cannot take. A
+ * message to this rank itself packs it too, on a communicator where the program cannot receive it.
+ */
+static bool convert_by_message(void *typed, MPI_Datatype type, char *packed, size_t bytes,
+                               bool packing)
+{
+    void *addresses[] = {packed, typed};
+    MPI_Datatype types[] = {MPI_DATATYPE_NULL, type};
+    MPI_Comm alone = MPI_COMM_NULL;
+    bool done = describe_packed(bytes, &types[0]) &&
+                PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &alone) == MPI_SUCCESS &&
+                PMPI_Sendrecv(addresses[packing], 1, types[packing], 0, 0, addresses[!packing], 1,
+                              types[!packing], 0, 0, alone, MPI_STATUS_IGNORE) == MPI_SUCCESS;
+    if (alone != MPI_COMM_NULL)
+        PMPI_Comm_free(&alone);
+    if (types[0] != MPI_DATATYPE_NULL)
+        PMPI_Type_free(&types[0]);
+    return done;
+}
+
+static bool convert_part(void *typed, int count, MPI_Datatype type, char *packed, size_t bytes,
+                         bool packing)
+{
+    if (bytes > INT_MAX)
+        return convert_by_message(typed, type, packed, bytes, packing);
+    int position = 0;
+    return (packing ? PMPI_Pack(typed, count, type, packed, (int)bytes, &position, MPI_COMM_SELF)
+                    : PMPI_Unpack(packed, (int)bytes, &position, typed, count, type,
+                                  MPI_COMM_SELF)) == MPI_SUCCESS;
+}
+
 static bool convert(const struct tutti_mpi_buffer *buffer, bool packing)
 {
     MPI_Aint lower, extent;
     if (PMPI_Type_get_extent(buffer->type, &lower, &extent) != MPI_SUCCESS)
         return false;
     /* MPI counts packed bytes in an int, so a large buffer goes in parts. */
-    size_t element_bytes = buffer->block_bytes / buffer->count, most = INT_MAX / element_bytes;
+    size_t element_bytes = buffer->block_bytes / buffer->count;
+    size_t most = TUTTI_MAX(INT_MAX / element_bytes, 1);
     size_t elements = (size_t)buffer->count * buffer->blocks;
     for (size_t at = 0, count; at < elements; at += count) {
         count = TUTTI_MIN(most, elements - at);
         void *typed = (void *)((uintptr_t)buffer->address + at * extent);
-        char *packed = buffer->data + at * element_bytes;
-        int position = 0, bytes = (int)(count * element_bytes);
-        int code = packing ? PMPI_Pack(typed, (int)count, buffer->type, packed, bytes, &position,
-                                       MPI_COMM_SELF)
-                           : PMPI_Unpack(packed, bytes, &position, typed, (int)count, buffer->type,
-                                         MPI_COMM_SELF);
-        if (code != MPI_SUCCESS || count == 0)
+        if (!convert_part(typed, (int)count, buffer->type, buffer->data + at * element_bytes,
+                          count * element_bytes, packing))
             return false;
     }
     return true;

@@ -55,8 +55,10 @@ static int allgather(void *context, const void *mine, void *all, size_t bytes)
 static void keep_mpi_moving(void *context)
 {
     (void)context;
-    int found;
-    PMPI_Iprobe(0, PROBE_TAG, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
+    int ended, found;
+    PMPI_Finalized(&ended); /* the last twins outlive MPI */
+    if (!ended)
+        PMPI_Iprobe(0, PROBE_TAG, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
 }
 
 /* Programs make many communicators, and one warning stands for all. */

@@ -243,8 +243,7 @@ static enum tutti_status run(struct tutti_control *control, struct attempt *atte
             continue;
         }
         const struct tutti_settings *settings = control->settings;
-        if (settings->idle)
-            settings->idle(settings->context);
+        tutti_idle(settings);
         /* Polling slows as the wait grows, or a crowded host would do nothing else. */
         int64_t nap_ns = settings->idle ? QUICKEST_POLL_NS : tutti_nap_ns(settings->timeout_ns);
         int64_t waited_ns = wait.since_ns ? tutti_clock_ns() - wait.since_ns : 0;

@@ -110,8 +110,7 @@ enum tutti_status tutti_channels_wait(struct tutti_channel *const *channels, siz
         relax();
         return TUTTI_OK;
     }
-    if (control->settings->idle)
-        control->settings->idle(control->settings->context);
+    tutti_idle(control->settings);
     if (wait->rounds != SLEEPING) {
         yield_once(channels, count, awaited, wait);
         return TUTTI_OK;

@@ -112,6 +112,7 @@ static void await_delivery(struct tutti_stream *stream)
         if (queued != before)
             tutti_wait_reset(control, &wait);
         before = queued;
+        tutti_idle(control->settings);
     }
     tutti_wait_reset(control, &wait);
 }

@@ -1,5 +1,6 @@
 """An MPI program that knows nothing of Tutti. The argument names the part to run."""
 
+import mmap
 import sys
 from array import array
 
@@ -119,6 +120,35 @@ def progress():
     WORLD.Allreduce(MPI.IN_PLACE, total)
     request.Wait()
     expect(total, [WORLD.size], "allreduce beside a message")
+
+
+def freeing():
+    """Over TCP, rank 0 frees a communicator whose last bytes rank 1 has no room for yet."""
+    message = bytearray(4 << 20)
+    for size in (128 << 10, 256 << 10, 512 << 10):
+        comm = WORLD.Dup()
+        comm.Bcast(bytearray(1000))
+        request = WORLD.Isend(message, 1) if WORLD.rank == 0 else MPI.REQUEST_NULL
+        if WORLD.rank == 1:
+            WORLD.Recv(message, 0)
+        data = bytearray([comm.rank + 1]) * size
+        comm.Bcast(data)
+        comm.Free()
+        request.Wait()
+        expect([data.count(1)], [size], "bcast before freeing")
+
+
+def vast():
+    """One element of more than 2 GiB: the same page over and over, and then another."""
+    page, pages = 4096, 1 << 19
+    repeated = MPI.BYTE.Create_hvector(pages, page, 0)
+    element = MPI.Datatype.Create_struct([1, page], [0, page], [repeated, MPI.BYTE]).Commit()
+    if WORLD.rank == 0:
+        WORLD.Bcast([b"a" * page + b"b" * page, 1, element])
+    else:
+        data = mmap.mmap(-1, (pages + 1) * page, mmap.MAP_PRIVATE)
+        WORLD.Bcast([data, len(data) // 8, MPI.INT64_T])
+        expect(data[::page], b"a" * pages + b"b", "bcast of a vast element")
 
 
 def served():

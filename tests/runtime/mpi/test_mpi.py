@@ -39,6 +39,14 @@ class FrontEndTest(CommandTest):
             self.assertIn(f": {collective} of ", log)
         self.assertIn(f"algorithm {self.read('mine.json')['name']},", log)
 
+    def test_mpi_keeps_moving_while_a_communicator_is_freed(self):
+        by_both_ends = ["--mca", "btl_vader_single_copy_mechanism", "none"]
+        self.execute(*MPIRUN, *by_both_ends, *self.ranks(2, "freeing", "TUTTI_TRANSPORT=tcp"))
+
+    def test_packs_an_element_too_large_for_mpi_pack(self):
+        log = self.execute(*MPIRUN, *self.ranks(2, "vast")).stderr
+        self.assertIn(f"broadcast of {2**31 + 4096} ", log)
+
     def test_leaves_the_rest_to_mpi(self):
         log = self.execute(*MPIRUN, *self.ranks(3, "declined")).stderr
         self.assertNotIn("allreduce of", log)
