@@ -18,6 +18,8 @@ static const struct {
     [TUTTI_FLOAT64] = {"float64", 8}, [TUTTI_BFLOAT16] = {"bfloat16", 2},
 };
 
+const char *const tutti_device_names[] = {"host", "cuda", NULL};
+
 size_t tutti_type_bytes(int type)
 {
     return (size_t)type < TUTTI_TYPE_COUNT ? types[type].bytes : 0;

@@ -65,6 +65,9 @@ const char *tutti_op_name(int op);
 const char *tutti_kind_name(int kind);
 const char *tutti_protocol_name(int protocol);
 
+/* By enum tutti_device, and then NULL. */
+extern const char *const tutti_device_names[];
+
 /* How an executor runs a program. Only from values that all ranks agree on. */
 struct tutti_method {
     enum tutti_protocol protocol;

@@ -1,4 +1,4 @@
-/* Numbers by which ranks recognize that they share a machine or an address space. */
+/* Numbers by which ranks recognize that they share a machine, or a part of one. */
 #ifndef TUTTI_RUNTIME_IDENTITY_H
 #define TUTTI_RUNTIME_IDENTITY_H
 
@@ -10,5 +10,7 @@ uint64_t tutti_machine_id(void);
 uint64_t tutti_pid_space_id(void);
 /* Equal in one process. */
 uint64_t tutti_process_id(void);
+/* Equal where threads share a loopback interface; 0 when unknown. */
+uint64_t tutti_network_space_id(void);
 
 #endif

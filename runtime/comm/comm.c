@@ -40,8 +40,7 @@ void tutti_comm_destroy(struct tutti_comm *comm)
     if (comm->executor)
         comm->executor->ops->destroy(comm->executor);
     tutti_planner_clear(&comm->planner);
-    if (comm->control)
-        tutti_control_destroy(comm->control);
+    tutti_control_destroy(comm->control);
     tutti_queue_release(&comm->collectives);
     tutti_queue_release(&comm->transfers);
     tutti_queue_release(&comm->own_transfers);

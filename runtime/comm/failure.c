@@ -38,11 +38,7 @@ const char *tutti_result_name(enum tutti_result result)
 enum tutti_status tutti_comm_fail(struct tutti_comm *comm, enum tutti_status status,
                                   struct tutti_error *err)
 {
-    if (status == TUTTI_OK)
-        return TUTTI_OK;
-    tutti_control_fail(comm->control, status, "%s", err->message);
-    enum tutti_status latched = tutti_control_status(comm->control, err);
-    return latched != TUTTI_OK ? latched : status;
+    return tutti_control_settle(comm->control, status, err, err);
 }
 
 enum tutti_status tutti_comm_admit(struct tutti_comm *comm, struct tutti_error *err)

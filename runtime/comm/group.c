@@ -1,5 +1,4 @@
-/* Groups: calls that one thread notes on any number of communicators, and that then run together.
- */
+/* Groups: calls that one thread notes on any number of communicators, to run together. */
 #include <pthread.h>
 
 #include "ir/support/array.h"

@@ -7,6 +7,7 @@
 #include "runtime/control/crowding.h"
 #include "runtime/control/launcher.h"
 #include "runtime/control/rendezvous.h"
+#include "runtime/identity.h"
 #include "runtime/socket/interface.h"
 
 struct unique_id {
@@ -92,7 +93,7 @@ static enum tutti_status greet(const struct tutti_config *config, const struct t
                                struct greeting *all, struct tutti_plane **plane,
                                struct tutti_error *err)
 {
-    struct greeting mine = {.network_namespace = tutti_interface_namespace(),
+    struct greeting mine = {.network_namespace = tutti_network_space_id(),
                             .endpoint = shape->endpoint,
                             .ranks = shape->ranks};
     mine.status = tutti_token_random(&mine.share, err);

@@ -18,8 +18,7 @@ enum tutti_message_kind {
     TUTTI_MESSAGE_DATA,
     TUTTI_MESSAGE_PING,     /* the sender is stalled; its latest signatures */
     TUTTI_MESSAGE_PONG,     /* empty */
-    TUTTI_MESSAGE_SUMMONS,  /* a ping whose sender is out of time; tag 1 if it waits for us by name
-                             */
+    TUTTI_MESSAGE_SUMMONS,  /* a ping that is out of time; tag 1 if it waits for us by name */
     TUTTI_MESSAGE_FAILURE,  /* the status as tag, and its text */
     TUTTI_MESSAGE_FAREWELL, /* its last signatures, since a mistaken call may be its last */
     TUTTI_MESSAGE_KINDS

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "runtime/rounding.h"
 #include "runtime/settings.h"
 
 /* The endpoints of one machine that can be told apart in a mask, and so have peer access. */
@@ -47,10 +48,5 @@ struct tutti_link_layout {
 struct tutti_link_layout tutti_link_layout(const struct tutti_geometry *geometry, bool transfers);
 /* In whole pages. */
 uint64_t tutti_pinned_bytes(const struct tutti_link_layout *layout);
-
-static inline uint64_t tutti_round_up(uint64_t value, uint64_t multiple)
-{
-    return (value + multiple - 1) / multiple * multiple;
-}
 
 #endif

@@ -28,8 +28,7 @@ static void destroy(struct tutti_executor *executor)
     struct tutti_host *host = (struct tutti_host *)executor;
     tutti_host_unbind(host);
     tutti_direct_release(&host->direct);
-    if (host->network)
-        tutti_network_destroy(host->network);
+    tutti_network_destroy(host->network);
     free(host->sent_bytes);
     free(host->bounce);
     free(host->temporary);

@@ -106,15 +106,17 @@ static void claim(char *destination)
         __builtin_prefetch(destination + line, 1);
 }
 
+/* clang-format off */
 INLINE void fetch_ahead(const struct tutti_fold *fold, size_t at, size_t bytes)
 {
     for (uint32_t i = 0; i < fold->source_count; i++)
         EACH_LINE(bytes)
-    __builtin_prefetch(fold->sources[i] + at + line + TUTTI_READ_AHEAD_BYTES, 0);
+            __builtin_prefetch(fold->sources[i] + at + line + TUTTI_READ_AHEAD_BYTES, 0);
     for (uint32_t i = 0; i < fold->destination_count; i++)
         EACH_LINE(bytes)
-    __builtin_prefetch(fold->destinations[i] + at + line + TUTTI_WRITE_AHEAD_BYTES, 1);
+            __builtin_prefetch(fold->destinations[i] + at + line + TUTTI_WRITE_AHEAD_BYTES, 1);
 }
+/* clang-format on */
 
 INLINE bool has_shape(const struct tutti_fold *fold, uint32_t sources, uint32_t destinations)
 {

@@ -102,7 +102,8 @@ static inline bool tutti_frame_belongs(const struct tutti_channel *channel,
  * the control plane's latch. */
 bool tutti_lane_advance(struct tutti_host *host, struct tutti_lane *lane);
 
-/* Lets the braid write frames over those that came from the same peers, where it safely can. */
+/* Lets the braid write frames over those that came from the same peers, where it safely can. The
+ * lane's outgoing `frames` then still say which to post, but no longer where those lie. */
 void tutti_lane_answer_in_place(const struct tutti_lane *lane, struct tutti_tick tick,
                                 struct tutti_braid *braid);
 
@@ -136,8 +137,7 @@ static inline int tutti_host_divisor(const struct tutti_host *host,
     return operation->signature.op == TUTTI_AVG && instruction->completes ? host->setup.ranks : 0;
 }
 
-/* Folds, or only copies where that is all there is to do. It may change the list of destinations.
- */
+/* Folds, or only copies where that is all there is to do. May change the destinations. */
 void tutti_host_apply(const struct tutti_host *host, const struct tutti_operation *operation,
                       struct tutti_fold *fold);
 

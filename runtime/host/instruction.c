@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "ir/support/array.h"
+#include "runtime/control/timing.h"
 #include "runtime/host/host.h"
 
 /* Up to here memcpy uses plain stores itself. */
@@ -139,7 +140,7 @@ static bool lose_peer(const struct work *work, int peer, int cause)
     tutti_control_suspect(control, "cannot reach the buffers of rank %d: %s", peer,
                           strerror(cause));
     while (!tutti_control_failed(control))
-        tutti_control_await_message(control, 1000000);
+        tutti_control_await_message(control, TUTTI_NS_PER_MS);
     return false;
 }
 

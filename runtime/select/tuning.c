@@ -19,13 +19,13 @@ static enum tutti_status read_choice(const json_t *object, const char *key,
 static enum tutti_status read_condition(const json_t *object, struct tutti_tuning_rule *rule,
                                         struct tutti_error *err)
 {
-    static const char *const devices[] = {"host", "cuda"};
     const char *collective;
     TUTTI_TRY(tutti_json_get_string(object, "collective", TUTTI_REQUIRED, &collective, err));
     TUTTI_TRY(tutti_collective_parse(collective, &rule->collective, err));
     TUTTI_TRY(
         tutti_json_get_int(object, "ranks", TUTTI_OPTIONAL, 1, TUTTI_MAX_RANKS, &rule->ranks, err));
-    TUTTI_TRY(read_choice(object, "device", devices, TUTTI_LENGTH(devices), &rule->device, err));
+    TUTTI_TRY(read_choice(object, "device", tutti_device_names, TUTTI_DEVICE_CUDA + 1,
+                          &rule->device, err));
     TUTTI_TRY(tutti_json_get_number(object, "min_bytes", TUTTI_OPTIONAL, 0, MOST_BYTES,
                                     &rule->min_bytes, err));
     return tutti_json_get_number(object, "max_bytes", TUTTI_OPTIONAL, rule->min_bytes, MOST_BYTES,

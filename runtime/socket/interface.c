@@ -1,18 +1,14 @@
 #include "runtime/socket/interface.h"
 
-#include <fcntl.h>
 #include <ifaddrs.h>
 #include <limits.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ir/support/array.h"
-#include "ir/support/random.h"
 #include "runtime/socket/socket.h"
-#include "runtime/socket/token.h"
 
 enum { FAMILY_AUTO, FAMILY_IPV4, FAMILY_IPV6 }; /* the choices of TUTTI_SOCKET_FAMILY */
 
@@ -155,17 +151,4 @@ enum tutti_status tutti_interface_choose(const struct tutti_settings *settings,
                       "TUTTI_SOCKET_IFNAME or NCCL_SOCKET_IFNAME: '%s' matches no interface that "
                       "is up with an %s address",
                       search.list, family);
-}
-
-uint64_t tutti_interface_namespace(void)
-{
-    char boot[40] = "";
-    struct stat space;
-    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    bool known = fd >= 0 && read(fd, boot, sizeof boot - 1) > 0 &&
-                 stat("/proc/thread-self/ns/net", &space) == 0;
-    tutti_socket_close(&fd);
-    if (!known)
-        return 0;
-    return tutti_hash_add(tutti_token_from_text(boot).words[0], space.st_ino);
 }

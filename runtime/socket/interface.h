@@ -23,7 +23,4 @@ enum tutti_status tutti_interface_choose(const struct tutti_settings *settings,
  * its RDMA device, if this host has such an interface and it passes `list`. */
 void tutti_interface_of_device(const char *device, const char *list, struct tutti_address *address);
 
-/* Equal for processes that share a loopback interface; 0 when unknown. */
-uint64_t tutti_interface_namespace(void);
-
 #endif

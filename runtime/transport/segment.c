@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/rounding.h"
+
 struct tutti_segment {
     LIST_ENTRY(tutti_segment) link;
     char *memory;
@@ -27,8 +29,7 @@ static pthread_mutex_t segments_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static size_t mapped_bytes_for(size_t bytes)
 {
-    size_t page = sysconf(_SC_PAGESIZE);
-    return (bytes + sizeof(uint64_t) + page - 1) / page * page;
+    return tutti_round_up(bytes + sizeof(uint64_t), sysconf(_SC_PAGESIZE));
 }
 
 static uint64_t *stored_nonce(const struct tutti_segment *segment)

@@ -8,6 +8,7 @@
 
 #include "ir/support/array.h"
 #include "ir/support/clock.h"
+#include "runtime/rounding.h"
 #include "runtime/transport/shm.h"
 
 #define LINE_BYTES 64
@@ -162,7 +163,8 @@ static bool holds_buffer(const struct tutti_shm_channel *receiver)
     return head_at(receiver, receiver->slot)->bytes > SLOT_DATA;
 }
 
-/* This endpoint has both slots to itself: one it has not yet released, and one not yet posted. */
+/* Swaps the buffers of two slots that this endpoint has to itself: one it has not yet released, and
+ * one not yet posted. The release and the post publish the swap. */
 static void trade(struct tutti_shm_channel *receiver, struct tutti_shm_channel *sender)
 {
     struct staged_slot *read = staged_at(receiver, receiver->slot);
@@ -181,6 +183,7 @@ static bool answer_staged(struct tutti_channel *channel, uint32_t bytes)
     return receiver->answered;
 }
 
+/* The next frame sent goes into the buffer just read, unless it already has its place. */
 static void release_staged(struct tutti_channel *channel)
 {
     struct tutti_shm_channel *shm = shm_of(channel), *sender = shm_of(channel->partner);
@@ -334,14 +337,10 @@ static const struct tutti_channel_ops flagged_ops = {
     .sleep = sleep_on_channel,
 };
 
-static size_t round_up(size_t bytes, size_t unit)
-{
-    return (bytes + unit - 1) / unit * unit;
-}
-
 static size_t buffers_start(const struct tutti_shm_channel *shm)
 {
-    return round_up(sizeof(struct tutti_ring) + shm->channel.frames * shm->slot_bytes, PAGE_BYTES);
+    return tutti_round_up(sizeof(struct tutti_ring) + shm->channel.frames * shm->slot_bytes,
+                          PAGE_BYTES);
 }
 
 size_t tutti_ring_lay_out(struct tutti_shm_channel *shm)
@@ -351,14 +350,15 @@ size_t tutti_ring_lay_out(struct tutti_shm_channel *shm)
     shm->released = (uint32_t)FIRST_FRAME;
     if (shm->lane & TUTTI_LANE_FLAGGED) {
         channel->ops = &flagged_ops;
-        shm->slot_bytes = round_up((1 + lines_for(channel->frame_bytes)) * LINE_BYTES, APART_BYTES);
+        shm->slot_bytes =
+            tutti_round_up((1 + lines_for(channel->frame_bytes)) * LINE_BYTES, APART_BYTES);
         shm->whole = calloc(channel->outgoing ? 1 : channel->frames, whole_bytes(channel));
         return shm->whole ? buffers_start(shm) : 0;
     }
     channel->ops = &staged_ops;
     shm->slot_bytes = sizeof(struct staged_slot);
     if (channel->frame_bytes > SLOT_DATA)
-        shm->buffer_bytes = round_up(channel->frame_bytes, PAGE_BYTES);
+        shm->buffer_bytes = tutti_round_up(channel->frame_bytes, PAGE_BYTES);
     return buffers_start(shm) + channel->frames * shm->buffer_bytes;
 }
 

@@ -106,6 +106,29 @@ struct use {
     int root;
 };
 
+/* Transfers use the channels of the collectives, with whatever buffers those have left them. */
+static bool pass_round(struct rank *rank)
+{
+    enum { COUNT = 9000 };
+    int sent[COUNT], received[COUNT];
+    int next = (rank->number + 1) % rank->ranks,
+        last = (rank->number + rank->ranks - 1) % rank->ranks;
+    for (int i = 0; i < COUNT; i++)
+        sent[i] = (int)rank->trials + rank->number * COUNT + i;
+    REQUIRE_SUCCESS(rank, tutti_group_start());
+    REQUIRE_SUCCESS(rank, tutti_send(rank->comm, sent, COUNT, TUTTI_INT32, next, NULL));
+    REQUIRE_SUCCESS(rank, tutti_receive(rank->comm, received, COUNT, TUTTI_INT32, last, NULL));
+    REQUIRE_SUCCESS(rank, tutti_group_end());
+    for (int i = 0; i < COUNT; i++)
+        REQUIRE(rank, received[i] == (int)rank->trials + last * COUNT + i);
+    return true;
+}
+
+static const char *first_on_tcp(int rank)
+{
+    return rank == 0 ? "TUTTI_SHM_DISABLE=1" : NULL;
+}
+
 static bool long_calls(struct rank *rank)
 {
     for (const struct use *use = rank->job->argument; use->algorithm; use++) {
@@ -116,6 +139,7 @@ static bool long_calls(struct rank *rank)
                     trial_run(rank, &(struct trial){use->collective, count, TUTTI_INT64,
                                                     in_place ? TUTTI_AVG : TUTTI_SUM, use->root,
                                                     .in_place = in_place, .receive_offset = 1}));
+        REQUIRE(rank, pass_round(rank));
     }
     return true;
 }
@@ -124,6 +148,8 @@ static void test_long_calls(void **state)
 {
     (void)state;
     const struct platform threads = {"threads", .brief = true};
+    /* With one rank on the network, the pair in shared memory runs with a lag of 2 as well. */
+    const struct platform mixed = {"mixed", .setting_of = first_on_tcp, .brief = true};
     struct tutti_random random = {11};
     for (int ranks = 2; ranks <= 3; ranks++) {
         struct use uses[TUTTI_COLLECTIVE_COUNT + 6] = {
@@ -140,9 +166,12 @@ static void test_long_calls(void **state)
         }
         job_run(&(struct job){&threads, ranks, .body = long_calls, .argument = uses,
                               .settings = SETTINGS("TUTTI_PROTOCOL=staged")});
-        if (ranks == 3)
+        if (ranks == 3) {
             job_run(&(struct job){&threads, ranks, .body = long_calls, .argument = uses,
                                   .settings = SETTINGS("TUTTI_PROTOCOL=direct")});
+            job_run(&(struct job){&mixed, ranks, .body = long_calls, .argument = uses,
+                                  .settings = SETTINGS("TUTTI_LANES=2", "TUTTI_SLICE_BYTES=8K")});
+        }
         for (int i = 0; i < TUTTI_COLLECTIVE_COUNT; i++)
             free((char *)uses[i].algorithm);
     }

@@ -7,6 +7,7 @@
 #include "ir/support/array.h"
 #include "ir/support/clock.h"
 #include "ir/support/random.h"
+#include "tools/job/median.h"
 #include "tools/tune/reading.h"
 #include "tools/tune/search.h"
 

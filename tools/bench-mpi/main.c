@@ -9,6 +9,7 @@
 #include "ir/support/cli.h"
 #include "ir/support/json.h"
 #include "ir/support/text.h"
+#include "tools/job/median.h"
 
 #define MOST_ROUNDS 99
 
@@ -100,11 +101,6 @@ static double time_calls(const struct race *race, enum contender contender, int 
     return seconds;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void time_contenders(const struct race *race, double *median_us)
 {
     const struct settings *settings = race->settings;
@@ -116,10 +112,8 @@ static void time_contenders(const struct race *race, double *median_us)
                 time_calls(race, contender, 2);
             times[contender][round] = time_calls(race, contender, calls);
         }
-    for (int contender = 0; contender < CONTENDERS; contender++) {
-        qsort(times[contender], settings->rounds, sizeof **times, compare_times);
-        median_us[contender] = 1e6 * times[contender][settings->rounds / 2];
-    }
+    for (int contender = 0; contender < CONTENDERS; contender++)
+        median_us[contender] = 1e6 * tutti_times_median(times[contender], settings->rounds);
 }
 
 static enum tutti_status report(const struct race *race, const double *us, bool json,

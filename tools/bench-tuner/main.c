@@ -6,6 +6,7 @@
 #include "ir/support/array.h"
 #include "ir/support/clock.h"
 #include "ir/support/file.h"
+#include "tools/job/median.h"
 #include "tools/tune/study.h"
 
 enum { MOST_PASSES = 15, MOST_SEEDS = 1001, MOST_CONFIGURATIONS = 1000000 };

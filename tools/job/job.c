@@ -137,6 +137,7 @@ static enum tutti_status first_cause(const struct crew *crew, struct tutti_error
 static enum tutti_status run_crew(struct crew *crew, bool as_threads, struct tutti_error *err)
 {
     int refusal = 0;
+    signal(SIGCHLD, SIG_DFL); /* if it was left ignored, we would never learn how a member ended */
     while (crew->started < crew->count && !refusal) {
         struct seat *seat = &crew->seats[crew->started];
         refusal =

@@ -13,7 +13,6 @@
 #define PAGE_BYTES 4096
 
 static const char *const starts[] = {"auto", "processes", "threads", NULL};
-static const char *const devices[] = {"host", "cuda", NULL};
 /* In the order of TUTTI_TRANSPORT's choices. */
 static const char *const transports[] = {"auto", "shm", "tcp", "verbs", NULL};
 
@@ -29,7 +28,7 @@ const struct tutti_option tutti_job_options[] = {
                   "GPU take turns"),
      .choices = starts, .preset = "auto"},
     {TUTTI_OPTION("device", "DEVICE", CHOICE, struct tutti_job, device, "where the buffers are"),
-     .choices = devices, .preset = "host"},
+     .choices = tutti_device_names, .preset = "host"},
     {TUTTI_OPTION("transport", "NAME", CHOICE, struct tutti_job, transport,
                   "how the ranks reach each other"),
      .choices = transports, .preset = "auto"},

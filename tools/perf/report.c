@@ -37,18 +37,13 @@ static int root_shown(const struct tutti_trial *trial)
     return tutti_collective_has_root(trial->collective) ? trial->root : -1;
 }
 
-static const char *device_name(const struct tutti_report *report)
-{
-    return report->device == TUTTI_DEVICE_CUDA ? "cuda" : "host";
-}
-
 void tutti_report_open(const struct tutti_report *report, const struct tutti_trial *trial)
 {
     if (report->json)
         return;
     printf("# %s on %d rank%s, %s buffers; warm-ups %d, iterations %d, checks %d\n#\n",
            tutti_collective_name(trial->collective), report->ranks, report->ranks == 1 ? "" : "s",
-           device_name(report), trial->warmups, trial->iterations, trial->checks);
+           tutti_device_names[report->device], trial->warmups, trial->iterations, trial->checks);
     printf("#%62s%31s\n", "out-of-place", "in-place");
     puts("#      size      count     type redop root      time  algbw  busbw #wrong"
          "      time  algbw  busbw #wrong\n"
@@ -74,7 +69,7 @@ static enum tutti_status print_json(const struct tutti_report *report,
         "{ss si ss sI sI ss ss si sf sf sf so s{sf sf sf so} ss ss ss}",
         "collective", tutti_collective_name(trial->collective),
         "ranks", report->ranks,
-        "device", device_name(report),
+        "device", tutti_device_names[report->device],
         "bytes", (json_int_t)bytes,
         "count", (json_int_t)trial->count,
         "type", tutti_type_name(trial->type),

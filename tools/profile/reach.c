@@ -167,14 +167,12 @@ void reach_close(struct reach *reach)
             if (peer->bounces[i])
                 gpu->driver->cuMemHostUnregister(peer->bounces[i]);
         for (size_t i = 0; i < TUTTI_LENGTH(peer->segments); i++)
-            if (peer->segments[i])
-                tutti_segment_release(peer->segments[i]);
+            tutti_segment_release(peer->segments[i]);
     }
     /* No peer may have the buffer mapped when it is freed. */
     if (gpu && tutti_member_barrier(reach->member, &(struct tutti_error){{0}}) == TUTTI_OK)
         tutti_gpu_free(gpu, reach->peers[reach->member->rank].buffer);
-    if (reach->arena.file >= 0)
-        tutti_arena_close(&reach->arena);
+    tutti_arena_close(&reach->arena);
 }
 
 struct way_name reach_way_name(const struct reach *reach, int source, enum way way)

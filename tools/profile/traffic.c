@@ -67,8 +67,7 @@ void traffic_close(struct traffic *traffic)
     }
     if (traffic->reach.member)
         reach_close(&traffic->reach);
-    if (traffic->network)
-        tutti_network_destroy(traffic->network);
+    tutti_network_destroy(traffic->network);
 }
 
 static size_t unit_bytes(const struct mover *mover)

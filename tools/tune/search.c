@@ -5,6 +5,7 @@
 
 #include "ir/support/array.h"
 #include "ir/support/clock.h"
+#include "tools/job/median.h"
 #include "tools/tune/forest.h"
 
 enum {
@@ -158,17 +159,6 @@ static enum tutti_status explore(struct explorer *explorer, int budget, struct t
         insert(explorer->samples, explorer->count++, sample);
     }
     return TUTTI_OK;
-}
-
-static int compare_times(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-double tutti_times_median(double *times, int count)
-{
-    qsort(times, count, sizeof *times, compare_times);
-    return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }
 
 /* The first measurement is left out, since it was chosen for being low. Finalists take turns, so

@@ -46,7 +46,4 @@ enum tutti_status tutti_tuner_decide(const struct tutti_tuner *tuner,
                                      struct tutti_shortlist *shortlist, double default_us,
                                      struct tutti_tuned *tuned, struct tutti_error *err);
 
-/* Sorts them too. */
-double tutti_times_median(double *times, int count);
-
 #endif

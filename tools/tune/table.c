@@ -7,8 +7,7 @@ static json_t *rule_json(const struct tutti_tuning_rule *rule)
     json_t *json = json_object();
     tutti_json_set(&json, "collective", json_string(tutti_collective_name(rule->collective)));
     tutti_json_set(&json, "ranks", json_integer(rule->ranks));
-    tutti_json_set(&json, "device",
-                   json_string(rule->device == TUTTI_DEVICE_CUDA ? "cuda" : "host"));
+    tutti_json_set(&json, "device", json_string(tutti_device_names[rule->device]));
     tutti_json_set(&json, "min_bytes", tutti_json_number(rule->min_bytes));
     tutti_json_set(&json, "max_bytes", tutti_json_number(rule->max_bytes));
     if (rule->algorithm[0])

@@ -30,7 +30,7 @@ static int merit(const struct tutti_nic *nic, const struct ibv_gid_entry *entry,
     bool named = entry->gid_index == settings->ib_gid_index;
     /* A LID proves nothing: some Ethernet NICs report one. And clusters that set an index for
      * their RoCE ports set it for the InfiniBand ones too, where it may not exist. */
-    if (nic->attributes.link_layer != IBV_LINK_LAYER_ETHERNET)
+    if (!tutti_nic_is_ethernet(nic))
         return named && entry->gid.global.interface_id ? 2 : entry->gid_index == 0;
     return named || settings->ib_gid_index < 0 ? roce_merit(entry, tutti_interface_family(settings))
                                                : 0;
@@ -124,17 +124,12 @@ static void open_device(struct ibv_device *device, const struct tutti_settings *
     }
 }
 
-static bool is_ethernet(const struct tutti_nic *nic)
-{
-    return nic->attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
-}
-
 /* Every host lists its NICs alike, so that the n-th of one talks to the n-th of another. */
 static int compare_nics(const void *left, const void *right)
 {
     const struct tutti_nic *a = left, *b = right;
-    if (is_ethernet(a) != is_ethernet(b))
-        return is_ethernet(a) - is_ethernet(b);
+    if (tutti_nic_is_ethernet(a) != tutti_nic_is_ethernet(b))
+        return tutti_nic_is_ethernet(a) - tutti_nic_is_ethernet(b);
     int order = strverscmp(a->name, b->name);
     return order ? order : a->port - b->port;
 }
@@ -153,7 +148,8 @@ enum tutti_status tutti_nics_open(const struct tutti_settings *settings, struct 
         return tutti_fail(err, TUTTI_ERR_UNSUPPORTED, "%s",
                           *reasons.message ? reasons.message : "no InfiniBand or RoCE device");
     qsort(nics->nics, nics->count, sizeof *nics->nics, compare_nics);
-    while (is_ethernet(&nics->nics[nics->count - 1]) != is_ethernet(&nics->nics[0]))
+    while (tutti_nic_is_ethernet(&nics->nics[nics->count - 1]) !=
+           tutti_nic_is_ethernet(&nics->nics[0]))
         close_port(&nics->nics[--nics->count]);
     return TUTTI_OK;
 }

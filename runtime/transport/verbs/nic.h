@@ -17,6 +17,11 @@ struct tutti_nic {
     struct ibv_pd *domain;
 };
 
+static inline bool tutti_nic_is_ethernet(const struct tutti_nic *nic)
+{
+    return nic->attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
+}
+
 struct tutti_nics {
     struct tutti_nic nics[TUTTI_MAX_NICS];
     int count;

@@ -43,11 +43,10 @@ static void report_if_broken(const struct tutti_queue *queue)
         tutti_control_suspect(queue->channel.control, "%s", queue->failure.message);
 }
 
-static void submit(struct tutti_queue *queue, int rail, struct ibv_qp *pair,
-                   struct ibv_send_wr *request)
+static void submit(struct tutti_queue *queue, int rail, struct ibv_send_wr *request)
 {
     struct ibv_send_wr *failed;
-    int code = queue->broken ? 0 : ibv_post_send(pair, request, &failed);
+    int code = queue->broken ? 0 : ibv_post_send(queue->rails[rail].pair, request, &failed);
     if (code != 0)
         break_down(queue, rail, strerror(code));
 }
@@ -225,7 +224,7 @@ static void write_part(struct tutti_queue *queue, int rail, uint32_t slot, uint3
     /* Inline data is copied by the CPU, which cannot read a GPU's memory. */
     if (!queue->on_device)
         payload.send_flags |= inline_flag(queue, rail, bytes + joined * HEADER_BYTES);
-    submit(queue, rail, queue->rails[rail].pair, start == 0 && !joined ? &header : &payload);
+    submit(queue, rail, start == 0 && !joined ? &header : &payload);
 }
 
 static void post(struct tutti_channel *channel, const struct tutti_signature *signature,
@@ -282,7 +281,7 @@ void tutti_queue_send_credit(struct tutti_queue *queue, int rail)
                                  .send_flags = IBV_SEND_SIGNALED,
                                  .imm_data = htonl((uint32_t)queue->released)};
     queue->credits++;
-    submit(queue, rail, queue->rails[rail].pair, &credit);
+    submit(queue, rail, &credit);
 }
 
 static void release(struct tutti_channel *channel)

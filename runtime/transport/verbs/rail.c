@@ -16,8 +16,8 @@ static enum tutti_status refused(const struct tutti_rail *rail, const char *doin
     const struct tutti_nic *nic = rail->nic;
     return tutti_fail(err, TUTTI_ERR_UNSUPPORTED, "cannot %s on %s port %d (%s, GID index %u): %s",
                       doing, nic->name, nic->port,
-                      nic->attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE" : "InfiniBand",
-                      nic->gid.gid_index, strerror(code));
+                      tutti_nic_is_ethernet(nic) ? "RoCE" : "InfiniBand", nic->gid.gid_index,
+                      strerror(code));
 }
 
 /* Resolving a RoCE peer's hardware address can time out while its neighbour entry is cold. */
@@ -87,9 +87,8 @@ struct tutti_rail_address tutti_rail_address(const struct tutti_rail *rail)
                                        .queue_pair = rail->pair->qp_num,
                                        .lid = port->lid,
                                        .mtu = port->active_mtu,
-                                       .needs_header =
-                                           port->link_layer == IBV_LINK_LAYER_ETHERNET ||
-                                           port->flags & IBV_QPF_GRH_REQUIRED};
+                                       .needs_header = tutti_nic_is_ethernet(rail->nic) ||
+                                                       port->flags & IBV_QPF_GRH_REQUIRED};
 }
 
 static enum tutti_status connect_pair(const struct tutti_rail *rail, struct ibv_qp *pair,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "ir/support/array.h"
+#include "runtime/rounding.h"
 
 #define SLAB_BYTES ((size_t)1 << 20)
 #define LINE_BYTES 64
@@ -12,11 +13,6 @@
 #define ACCESS                                                                   \
     (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
      IBV_ACCESS_RELAXED_ORDERING)
-
-static size_t round_up(size_t bytes, size_t unit)
-{
-    return (bytes + unit - 1) / unit * unit;
-}
 
 static struct tutti_region *add_region(struct tutti_regions *regions, void *base, size_t bytes)
 {
@@ -44,7 +40,7 @@ enum tutti_status tutti_region_allocate(struct tutti_regions *regions, size_t by
                                         struct tutti_region **region, char **memory,
                                         struct tutti_error *err)
 {
-    bytes = round_up(bytes, LINE_BYTES);
+    bytes = tutti_round_up(bytes, LINE_BYTES);
     struct tutti_region *slab = regions->list;
     while (slab && (!slab->dealt_bytes || slab->bytes - slab->dealt_bytes < bytes))
         slab = slab->next;
@@ -98,7 +94,7 @@ static struct ibv_mr *register_pages(struct ibv_pd *domain, const struct tutti_r
 {
     size_t page = sysconf(_SC_PAGESIZE), slack = (uintptr_t)region->base % page;
     uintptr_t start = (uintptr_t)region->base - slack;
-    size_t bytes = round_up(slack + region->bytes, page);
+    size_t bytes = tutti_round_up(slack + region->bytes, page);
     if (slots && slots->has_dmabuf && tutti_ibv.reg_dmabuf_mr) {
         uint64_t offset = slots->dmabuf_offset - ((uintptr_t)slots->base - start);
         struct ibv_mr *registration =

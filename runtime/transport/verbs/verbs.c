@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "runtime/control/timing.h"
+#include "runtime/rounding.h"
 #include "runtime/socket/socket.h"
 
 /* A header, behind padding that puts the payload after it on a cache line. */
@@ -53,7 +54,7 @@ static enum tutti_status probe(struct tutti_control *control, struct tutti_card 
          nic < fabric->nics.nics + fabric->nics.count; nic++)
         tutti_log(control->settings, TUTTI_LOG_INFO, "rank %d: %s port %d, GID index %u",
                   control->endpoint, nic->name, nic->port, nic->gid.gid_index);
-    card->bytes[0] = fabric->nics.nics[0].attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
+    card->bytes[0] = tutti_nic_is_ethernet(&fabric->nics.nics[0]);
     *state = fabric;
     return TUTTI_OK;
 }
@@ -93,7 +94,8 @@ static enum tutti_status lay_out_ring(struct tutti_queue *queue, const struct tu
     uint32_t frames = queue->channel.frames, frame_bytes = queue->channel.frame_bytes;
     struct tutti_ring *ring = &queue->local;
     char *memory;
-    ring->header_stride = PREFIX_BYTES + (slots->base ? 0 : (frame_bytes + 63) / 64 * 64);
+    ring->header_stride =
+        PREFIX_BYTES + (slots->base ? 0 : tutti_round_up(frame_bytes, PREFIX_BYTES));
     TUTTI_TRY(tutti_region_allocate(queue->regions, (size_t)frames * ring->header_stride,
                                     &queue->own_region, &memory, err));
     ring->headers = (uintptr_t)memory + PREFIX_BYTES - HEADER_BYTES;
