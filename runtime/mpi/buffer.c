@@ -1,9 +1,12 @@
 #include "runtime/mpi/buffer.h"
 
-#include <limits.h>
+#include <pthread.h>
 #include <stdint.h>
 
 #include "runtime/mpi/numbers.h"
+
+/* MPI_Pack counts bytes in an int, so a large buffer goes in parts. */
+#define PART_BYTES (32 << 20)
 
 /* Some named types, such as MPI_DOUBLE_INT, have gaps. */
 static bool is_plain(MPI_Datatype type, MPI_Count bytes)
@@ -32,7 +35,6 @@ bool tutti_mpi_buffer_measure(struct tutti_mpi_buffer *buffer)
 
 static bool describe_packed(size_t bytes, MPI_Datatype *type)
 {
-    enum { PART_BYTES = 1 << 30 };
     int counts[] = {(int)(bytes / PART_BYTES), (int)(bytes % PART_BYTES)};
     MPI_Aint starts[] = {0, (MPI_Aint)(bytes - counts[1])};
     MPI_Datatype types[] = {MPI_DATATYPE_NULL, MPI_PACKED};
@@ -43,17 +45,26 @@ static bool describe_packed(size_t bytes, MPI_Datatype *type)
     return code == MPI_SUCCESS && PMPI_Type_commit(type) == MPI_SUCCESS;
 }
 
-/* Programs send more than an int can count as one vast element, which MPI_Pack cannot take. A
- * message to this rank itself packs it too, on a communicator where the program cannot receive it.
+/* Where the program cannot receive our messages. Threads must not split one communicator at once.
  */
+static bool create_private_comm(MPI_Comm *comm)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    int code = PMPI_Comm_split(MPI_COMM_SELF, 0, 0, comm);
+    pthread_mutex_unlock(&lock);
+    return code == MPI_SUCCESS;
+}
+
+/* For one element that is larger than a part, which is how programs send more than an int can
+ * count. A message to this rank itself packs as well as MPI_Pack, and has no limit. */
 static bool convert_by_message(void *typed, MPI_Datatype type, char *packed, size_t bytes,
                                bool packing)
 {
     void *addresses[] = {packed, typed};
     MPI_Datatype types[] = {MPI_DATATYPE_NULL, type};
     MPI_Comm alone = MPI_COMM_NULL;
-    bool done = describe_packed(bytes, &types[0]) &&
-                PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &alone) == MPI_SUCCESS &&
+    bool done = describe_packed(bytes, &types[0]) && create_private_comm(&alone) &&
                 PMPI_Sendrecv(addresses[packing], 1, types[packing], 0, 0, addresses[!packing], 1,
                               types[!packing], 0, 0, alone, MPI_STATUS_IGNORE) == MPI_SUCCESS;
     if (alone != MPI_COMM_NULL)
@@ -66,7 +77,7 @@ static bool convert_by_message(void *typed, MPI_Datatype type, char *packed, siz
 static bool convert_part(void *typed, int count, MPI_Datatype type, char *packed, size_t bytes,
                          bool packing)
 {
-    if (bytes > INT_MAX)
+    if (bytes > PART_BYTES)
         return convert_by_message(typed, type, packed, bytes, packing);
     int position = 0;
     return (packing ? PMPI_Pack(typed, count, type, packed, (int)bytes, &position, MPI_COMM_SELF)
@@ -79,9 +90,8 @@ static bool convert(const struct tutti_mpi_buffer *buffer, bool packing)
     MPI_Aint lower, extent;
     if (PMPI_Type_get_extent(buffer->type, &lower, &extent) != MPI_SUCCESS)
         return false;
-    /* MPI counts packed bytes in an int, so a large buffer goes in parts. */
     size_t element_bytes = buffer->block_bytes / buffer->count;
-    size_t most = TUTTI_MAX(INT_MAX / element_bytes, 1);
+    size_t most = TUTTI_MAX(PART_BYTES / element_bytes, 1);
     size_t elements = (size_t)buffer->count * buffer->blocks;
     for (size_t at = 0, count; at < elements; at += count) {
         count = TUTTI_MIN(most, elements - at);

@@ -1,6 +1,5 @@
 """An MPI program that knows nothing of Tutti. The argument names the part to run."""
 
-import mmap
 import sys
 from array import array
 
@@ -139,16 +138,21 @@ def freeing():
 
 
 def vast():
-    """One element of more than 2 GiB: the same page over and over, and then another."""
-    page, pages = 4096, 1 << 19
-    repeated = MPI.BYTE.Create_hvector(pages, page, 0)
-    element = MPI.Datatype.Create_struct([1, page], [0, page], [repeated, MPI.BYTE]).Commit()
+    """Two elements, each with a gap and too large to be packed as a part."""
+    half = (17 << 20) + 1
+    element = MPI.BYTE.Create_vector(2, half, half + 1).Commit()
+    spaced = b"a" * half + b"-" + b"b" * half + b"c" * half + b"-" + b"d" * half
+    data = bytearray(spaced if WORLD.rank == 0 else 4 * half)
+    buffer = [data, 2, element] if WORLD.rank == 0 else data
+    WORLD.Bcast(buffer)
+    if WORLD.rank == 1:
+        expect([data], [spaced.replace(b"-", b"")], "packing of vast elements")
+    data[:] = data[::-1]
+    wanted = bytes(data)
     if WORLD.rank == 0:
-        WORLD.Bcast([b"a" * page + b"b" * page, 1, element])
-    else:
-        data = mmap.mmap(-1, (pages + 1) * page, mmap.MAP_PRIVATE)
-        WORLD.Bcast([data, len(data) // 8, MPI.INT64_T])
-        expect(data[::page], b"a" * pages + b"b", "bcast of a vast element")
+        data[:] = b"-" * len(data)
+    WORLD.Bcast(buffer, 1)
+    expect([data], [wanted], "unpacking of vast elements")
 
 
 def served():

@@ -43,9 +43,9 @@ class FrontEndTest(CommandTest):
         by_both_ends = ["--mca", "btl_vader_single_copy_mechanism", "none"]
         self.execute(*MPIRUN, *by_both_ends, *self.ranks(2, "freeing", "TUTTI_TRANSPORT=tcp"))
 
-    def test_packs_an_element_too_large_for_mpi_pack(self):
+    def test_packs_vast_elements(self):
         log = self.execute(*MPIRUN, *self.ranks(2, "vast")).stderr
-        self.assertIn(f"broadcast of {2**31 + 4096} ", log)
+        self.assertIn(": broadcast of ", log)
 
     def test_leaves_the_rest_to_mpi(self):
         log = self.execute(*MPIRUN, *self.ranks(3, "declined")).stderr
