@@ -19,7 +19,6 @@ enum tutti_optimum {
 struct tutti_assurance {
     char by[64];               /* "z3", "glpk", "counting and z3"; empty when nobody vouches */
     int max_chunks, max_steps; /* the rivals that were considered; 0 for no limit */
-    char family[96];           /* of allreduces, such as "reducescatter then allgather"; or empty */
 };
 
 /* An algorithm that meets its bounds is optimal by witness, with no assurance needed. The gap and

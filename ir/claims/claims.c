@@ -120,8 +120,6 @@ static void print_assurance(const struct tutti_assurance *assurance, FILE *strea
         fprintf(stream, ", within %d chunks", assurance->max_chunks);
     if (assurance->max_steps)
         fprintf(stream, ", within %d steps", assurance->max_steps);
-    if (assurance->family[0])
-        fprintf(stream, ", in the family '%s'", assurance->family);
     fputc('\n', stream);
 }
 

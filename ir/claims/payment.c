@@ -193,7 +193,7 @@ static enum tutti_status pay_for_spanning(const struct tutti_cost_bound *bound,
         if (a != b && has_rank[a] && has_rank[b])
             *payment += 2 * (tutti_wide)edges[i].price;
         tutti_sets_join(parts, a, b);
-        has_rank[a] = has_rank[b] = has_rank[a] || has_rank[b];
+        has_rank[tutti_sets_find(parts, a)] = has_rank[a] || has_rank[b];
     }
     free(edges);
     free(parts);

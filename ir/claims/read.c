@@ -137,11 +137,10 @@ static enum tutti_status read_optima(const json_t *json, struct tutti_claims *cl
         if (!entry)
             continue;
         if (!read_text(entry, "by", assurance.by, sizeof assurance.by) || !assurance.by[0] ||
-            !read_text(entry, "family", assurance.family, sizeof assurance.family) ||
             !read_count(entry, "max_chunks", &assurance.max_chunks) ||
             !read_count(entry, "max_steps", &assurance.max_steps))
             return tutti_fail(err, TUTTI_ERR_INPUT,
-                              "claims.optimal.%s: expected short texts \"by\" and \"family\", and "
+                              "claims.optimal.%s: expected a short text \"by\", and "
                               "whole numbers \"max_chunks\" and \"max_steps\"",
                               tutti_optimum_keys[optimum]);
         if (strcmp(assurance.by, TUTTI_BY_WITNESS) == 0)

@@ -56,8 +56,6 @@ static json_t *write_assurance(const struct tutti_assurance *assurance)
         tutti_json_set(&object, "max_chunks", json_integer(assurance->max_chunks));
     if (assurance->max_steps)
         tutti_json_set(&object, "max_steps", json_integer(assurance->max_steps));
-    if (assurance->family[0])
-        tutti_json_set(&object, "family", json_string(assurance->family));
     return object;
 }
 

@@ -39,7 +39,7 @@ static void sound_claims_survive_a_round_trip(void **state)
         CUT("2", "[{'leave': [1, 2]}]"),
         DUALS("2", "5", "5"),
         ("{'step_bound': {'steps': 2, 'from': 2, 'to': 0}, 'optimal': {'steps': {'by': 'witness'},"
-         " 'pareto': {'by': 'z3', 'max_chunks': 4, 'family': 'trees'}}}"),
+         " 'pareto': {'by': 'z3', 'max_chunks': 4, 'max_steps': 3}}}"),
     };
     for (size_t i = 0; i < sizeof sound / sizeof *sound; i++) {
         struct tutti_algorithm *algorithm;
