@@ -6,6 +6,7 @@
 #include "ir/support/array.h"
 #include "ir/support/progress.h"
 #include "ir/support/text.h"
+#include "ir/verify.h"
 #include "synth/commands.h"
 #include "synth/inputs.h"
 #include "synth/lineup.h"
@@ -69,6 +70,8 @@ static enum tutti_status add_file(struct comparison *comparison, const char *pat
     enum tutti_status status = check_fit(comparison, loaded, err);
     if (status == TUTTI_OK)
         status = tutti_algorithm_transplant(loaded, problem->routes->topology, &moved, err);
+    if (status == TUTTI_OK)
+        status = tutti_algorithm_verify(moved, err);
     if (status == TUTTI_OK) {
         problem->root = moved->root;
         status = tutti_lineup_add(&comparison->lineup, moved, path, err);

@@ -8,6 +8,7 @@
 #include "algorithms/classic.h"
 #include "ir/support/array.h"
 #include "ir/support/text.h"
+#include "ir/verify.h"
 
 enum tutti_status tutti_lineup_add(struct tutti_lineup *lineup,
                                    const struct tutti_algorithm *algorithm, const char *path,
@@ -34,7 +35,11 @@ static enum tutti_status add_classic(struct tutti_lineup *lineup,
     enum tutti_status status = classic->build(problem, budget, &algorithm, err);
     if (status != TUTTI_OK)
         return status == TUTTI_ERR_UNSUPPORTED ? TUTTI_OK : status;
-    status = tutti_lineup_add(lineup, algorithm, NULL, err);
+    status = tutti_algorithm_verify(algorithm, err);
+    if (status == TUTTI_OK)
+        status = tutti_lineup_add(lineup, algorithm, NULL, err);
+    else
+        tutti_error_prefix(err, "the classic '%s'", classic->name);
     tutti_algorithm_destroy(algorithm);
     if (status == TUTTI_OK)
         lineup->entrants[lineup->count - 1].kind = classic->is_ring ? TUTTI_ENTRANT_RING

@@ -131,8 +131,14 @@ enum tutti_status tutti_report_found(const struct tutti_invocation *call,
                                      json_t *extra, struct tutti_error *err)
 {
     tutti_progress_clear();
-    TUTTI_TRY(path ? tutti_algorithm_save(algorithm, path, err)
-                   : tutti_algorithm_verify(algorithm, err));
+    enum tutti_status status =
+        path ? tutti_algorithm_save(algorithm, path, err) : tutti_algorithm_verify(algorithm, err);
+    if (status == TUTTI_ERR_INVALID) {
+        tutti_error_prefix(err, "the engine '%s' made an invalid algorithm",
+                           algorithm->claims ? algorithm->claims->engine : "unknown");
+        return TUTTI_ERR_INTERNAL;
+    }
+    TUTTI_TRY(status);
     bool has_taken_output = path && strcmp(path, "-") == 0;
     return report_to(has_taken_output ? stderr : stdout, call, "found", algorithm, path, extra,
                      err);

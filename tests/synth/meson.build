@@ -60,3 +60,9 @@ test(
   suite: 'synth',
   timeout: 300,
 )
+
+test(
+  'report',
+  executable('test-report', '../ir/tangle.c', 'test_report.c', dependencies: [synth_parts, fixtures]),
+  suite: 'synth',
+)
