@@ -10,6 +10,9 @@
 #define TUTTI_MAX_JSON_BYTES (128 << 20) /* of strings */
 #define TUTTI_MAX_JSON_VALUES 6000000    /* with the keys */
 #define TUTTI_MAX_JSON_DEPTH 64
+/* The text of a large file, and its sends, leave less room for a tree. */
+#define TUTTI_LARGE_FILE_BYTES (128 << 20)
+#define TUTTI_MAX_LARGE_FILE_VALUES 1000000
 
 #define TUTTI_MAX_RANKS 4096
 #define TUTTI_MAX_NODES 65535

@@ -197,10 +197,12 @@ enum tutti_status tutti_cursor_read_tree(struct tutti_cursor *cursor, json_t **o
                                          struct tutti_error *err)
 {
     char next = tutti_cursor_peek(cursor);
-    if (++cursor->tree_values > TUTTI_MAX_JSON_VALUES)
+    bool is_large = cursor->end - cursor->text > TUTTI_LARGE_FILE_BYTES;
+    size_t most = is_large ? TUTTI_MAX_LARGE_FILE_VALUES : TUTTI_MAX_JSON_VALUES;
+    if (++cursor->tree_values > most)
         return tutti_cursor_fail(cursor, err,
-                                 "more than the limit of %d keys and values, apart from sends",
-                                 TUTTI_MAX_JSON_VALUES);
+                                 "more than the limit of %zu keys and values, apart from sends%s",
+                                 most, is_large ? ", in a file this large" : "");
     if (next == '[' || next == '{') {
         struct container container = {.tree = next == '[' ? json_array() : json_object()};
         return fill(cursor, &container, out, err);

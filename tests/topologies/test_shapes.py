@@ -197,6 +197,12 @@ class Allocations(WiringTest):
         self.write("t.json", topology([(names[i - 1], names[i], 25) for i in range(3)]))
         self.assertEqual(self.open("t.json", "--without", "a-1-b-2").neighbours("a-1"), ["c"])
 
+    def test_the_longest_name_is_kept_whole_or_refused(self):
+        longest = "é" * 512
+        self.write("t.json", topology([(longest, "b", 25), ("b", "c", 25)]))
+        self.assertEqual(self.open("t.json", "--ranks", "0,1").neighbours("b"), [longest])
+        self.assert_refused(["topology", "t.json", "--hosts", 2], "limit of 1024 bytes in a name")
+
     def test_mistakes_write_nothing(self):
         for flags, cause in [
             (["--ranks", "0,8"], "'8' is not a rank"),
