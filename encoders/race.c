@@ -13,6 +13,8 @@
 #include "ir/support/array.h"
 
 #define POLL_MS 20
+/* With which nauty ends a process when an allocation fails. */
+#define EXIT_NO_MEMORY 2
 
 /* What a child writes first. The nodes passed through follow, then each step's count and sends. */
 struct report {
@@ -66,8 +68,10 @@ static _Noreturn void run_child(const struct tutti_attempt *attempt, pid_t paren
 {
     signal(SIGINT, SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    FILE *stream = getppid() == parent ? fdopen(output, "w") : NULL;
-    _exit(stream && write_report(attempt, stream) ? 0 : 1);
+    FILE *stream = fdopen(output, "w");
+    if (!stream)
+        _exit(EXIT_NO_MEMORY);
+    _exit(getppid() == parent && write_report(attempt, stream) ? 0 : 1);
 }
 
 static enum tutti_status start_next(struct race *race, struct tutti_error *err)
@@ -162,6 +166,8 @@ static enum tutti_status explain_death(int status, const struct tutti_attempt *a
                                        struct tutti_error *err)
 {
     const char *name = attempt->encoder->name;
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NO_MEMORY)
+        return tutti_fail(err, TUTTI_ERR_NO_MEMORY, "%s ran out of memory", name);
     if (!WIFSIGNALED(status))
         return tutti_fail(err, TUTTI_ERR_INTERNAL, "%s ended with status %d and no answer", name,
                           WEXITSTATUS(status));

@@ -26,7 +26,9 @@ static int stay_silent(void *budget, const char *text)
 bool tutti_glpk_call(const struct tutti_glpk *glpk, const struct tutti_budget *budget,
                      void (*call)(void *argument), void *argument)
 {
-    if (glpk->generation != environment.generation)
+    /* Left to itself, GLPK aborts if it has no memory to start with. 1 means that it has started.
+     */
+    if (glpk->generation != environment.generation || glp_init_env() > 1)
         return false;
     if (setjmp(environment.escape)) {
         glp_free_env();
@@ -55,7 +57,7 @@ bool tutti_glpk_open(struct tutti_glpk *glpk)
 
 void tutti_glpk_close(struct tutti_glpk *glpk)
 {
-    if (glpk->generation == environment.generation)
+    if (glpk->problem && glpk->generation == environment.generation)
         glp_delete_prob(glpk->problem);
     /* Nothing else would free it when the thread ends. */
     if (--environment.problems == 0)

@@ -125,8 +125,10 @@ static enum tutti_status fail_to(const char *verb, const char *path, struct tutt
     int cause = errno;
     bool is_bad_path = cause == ENOENT || cause == ENOTDIR || cause == EISDIR || cause == EEXIST ||
                        cause == EACCES || cause == ENAMETOOLONG;
-    return tutti_fail(err, is_bad_path ? TUTTI_ERR_INPUT : TUTTI_ERR_SYSTEM, "%s: cannot %s: %s",
-                      path, verb, strerror(cause));
+    enum tutti_status status = is_bad_path       ? TUTTI_ERR_INPUT
+                               : cause == ENOMEM ? TUTTI_ERR_NO_MEMORY
+                                                 : TUTTI_ERR_SYSTEM;
+    return tutti_fail(err, status, "%s: cannot %s: %s", path, verb, strerror(cause));
 }
 
 struct job {

@@ -6,7 +6,7 @@
 #include "encoders/race.h"
 #include "tests/support/fixtures.h"
 
-enum behaviour { GIVE_UP, REFUTE, REFUTE_SLOWLY, HANG, FAIL, BE_KILLED, CRASH };
+enum behaviour { GIVE_UP, REFUTE, REFUTE_SLOWLY, HANG, FAIL, BE_KILLED, STARVE, CRASH };
 
 /* The attempt's seed says what to do. */
 static enum tutti_status behave(const struct tutti_attempt *attempt, struct tutti_answer *answer,
@@ -16,6 +16,8 @@ static enum tutti_status behave(const struct tutti_attempt *attempt, struct tutt
         return tutti_fail(err, TUTTI_ERR_INPUT, "as asked");
     if (attempt->seed == BE_KILLED || attempt->seed == CRASH)
         raise(attempt->seed == CRASH ? SIGUSR1 : SIGKILL);
+    if (attempt->seed == STARVE)
+        _exit(2); /* as nauty does */
     while (attempt->seed == HANG)
         pause();
     if (attempt->seed == REFUTE_SLOWLY)
@@ -61,10 +63,12 @@ static void a_deadline_stops_what_never_looks_at_it(void **state)
 static void being_killed_for_memory_proves_nothing(void **state)
 {
     (void)state;
-    assert_ok(race(BE_KILLED, GIVE_UP, GIVE_UP, 1, TUTTI_NEVER));
+    assert_ok(race(BE_KILLED, STARVE, GIVE_UP, 1, TUTTI_NEVER));
     assert_int_equal(winner, TUTTI_NONE);
-    assert_true(answers[0].is_final);
-    assert_non_null(strstr(answers[0].reason, "memory"));
+    for (int i = 0; i < 2; i++) {
+        assert_true(answers[i].is_final);
+        assert_non_null(strstr(answers[i].reason, "memory"));
+    }
 }
 
 static void failures_and_crashes_are_reported(void **state)
