@@ -7,8 +7,10 @@
 #include "synth/show/show.h"
 
 #define CUT_COLOUR "#d1342f"
+#define CHARACTER_EMS 0.6
 
 enum { MOST_DRAWN_LINKS = 8000, REACH = 385, MIDDLE_Y = 485 };
+enum { SMALLEST_FONT = 9, LARGEST_FONT = 14, LONGEST_INNER_LABEL = 16 };
 
 struct diagram {
     FILE *stream;
@@ -103,17 +105,33 @@ static void print_shape(const struct diagram *diagram, int link, double stroke)
     fputc('\'', stream);
 }
 
+static double stroke_of(const struct diagram *diagram, int link)
+{
+    double kb_per_s = (double)diagram->topology->links[link].kb_per_s;
+    return diagram->widest_stroke * fmax(sqrt(kb_per_s / (double)diagram->widest_kb_per_s), 0.4);
+}
+
+/* Beneath all links, and as one pale layer, so that a cut of hundreds hides none of their loads. */
+static void draw_cut(const struct diagram *diagram, int end)
+{
+    FILE *stream = diagram->stream;
+    fputs("<g stroke='" CUT_COLOUR "' opacity='0.5'>\n", stream);
+    for (const int *link = diagram->usage->order; link < diagram->usage->order + end; link++) {
+        if (*link >= diagram->topology->link_count || !diagram->is_limiting[*link])
+            continue;
+        double stroke = stroke_of(diagram, *link);
+        fputs("<path class='cut' ", stream);
+        print_shape(diagram, *link, stroke);
+        fprintf(stream, " stroke-width='%.1f'/>\n", 1.8 * stroke + 3);
+    }
+    fputs("</g>\n", stream);
+}
+
 static void draw_link(const struct diagram *diagram, int link)
 {
     FILE *stream = diagram->stream;
     const struct tutti_link *ends = &diagram->topology->links[link];
-    double relative = sqrt((double)ends->kb_per_s / (double)diagram->widest_kb_per_s);
-    double stroke = diagram->widest_stroke * fmax(relative, 0.4);
-    if (diagram->is_limiting[link]) {
-        fputs("<path class='cut' stroke='" CUT_COLOUR "' stroke-opacity='0.55' ", stream);
-        print_shape(diagram, link, stroke);
-        fprintf(stream, " stroke-width='%.1f'/>\n", 1.8 * stroke + 3);
-    }
+    double stroke = stroke_of(diagram, link);
     fprintf(stream, "<path class='link' data-ends='%d,%d' stroke-width='%.1f' ", ends->from,
             ends->to, stroke);
     if (diagram->widest_stroke > 3)
@@ -137,6 +155,7 @@ static int draw_links(const struct diagram *diagram)
     while (count < TUTTI_MIN(topology->link_count, MOST_DRAWN_LINKS))
         count += diagram->usage->order[end++] < topology->link_count;
     fputs("<g fill='none'>\n", diagram->stream);
+    draw_cut(diagram, end);
     while (end-- > 0)
         if (diagram->usage->order[end] < topology->link_count)
             draw_link(diagram, diagram->usage->order[end]);
@@ -155,6 +174,9 @@ static void draw_label(const struct diagram *diagram, const struct tutti_node *n
     if (is_rank && diagram->layout.cell > 0)
         return;
     double degrees = fmod(spot.angle * 180 / M_PI, 360), outside = REACH + spot.radius + 5;
+    double room = (MIDDLE_Y - outside) / CHARACTER_EMS; /* characters times their size */
+    double size = fmin(fmin(LARGEST_FONT, 2.6 * spot.radius),
+                       floor(room / TUTTI_MAX(tutti_markup_characters(node->name), 1)));
     if (!is_rank)
         fprintf(stream,
                 "<text x='%.1f' y='%.1f' font-size='12' stroke='#fff' stroke-width='3' "
@@ -165,8 +187,9 @@ static void draw_label(const struct diagram *diagram, const struct tutti_node *n
                 "<text transform='rotate(%.1f)' x='%.1f' dy='0.35em' text-anchor='%s' "
                 "font-size='%.0f'>",
                 degrees + (degrees < 180 ? -90 : 90), degrees < 180 ? outside : -outside,
-                degrees < 180 ? "start" : "end", fmin(14, fmax(9, 2.6 * spot.radius)));
-    tutti_markup_text(stream, "%.16s", node->name);
+                degrees < 180 ? "start" : "end", fmax(SMALLEST_FONT, size));
+    tutti_markup_label(stream, node->name,
+                       is_rank ? (int)(room / SMALLEST_FONT) : LONGEST_INNER_LABEL);
     fputs("</text>", stream);
 }
 
@@ -207,7 +230,7 @@ static void draw_key(FILE *stream, int left_out)
         print_colour(stream, keys[i].share);
         fprintf(stream, "'/><text x='%zu' y='5'>%s</text>", 125 * i + 30, keys[i].meaning);
     }
-    fputs("<path d='M490 0h24' stroke='" CUT_COLOUR "' stroke-opacity='0.7'/>"
+    fputs("<path d='M490 0h24' stroke='" CUT_COLOUR "' stroke-opacity='0.5'/>"
           "<text x='520' y='5'>the limiting cut</text>",
           stream);
     if (left_out)

@@ -21,6 +21,36 @@ void tutti_markup_text(FILE *stream, const char *format, ...)
     }
 }
 
+static bool starts_character(char byte)
+{
+    return (byte & 0xc0) != 0x80;
+}
+
+int tutti_markup_characters(const char *text)
+{
+    int count = 0;
+    for (; *text; text++)
+        count += starts_character(*text);
+    return count;
+}
+
+static const char *skip_characters(const char *text, int count)
+{
+    while (*text && !(starts_character(*text) && count-- == 0))
+        text++;
+    return text;
+}
+
+void tutti_markup_label(FILE *stream, const char *text, int most)
+{
+    int count = tutti_markup_characters(text), tail = most * 2 / 3, head = most - tail - 1;
+    if (count <= most)
+        tutti_markup_text(stream, "%s", text);
+    else
+        tutti_markup_text(stream, "%.*s…%s", (int)(skip_characters(text, head) - text), text,
+                          skip_characters(text, count - tail));
+}
+
 /* In JSON a "<" can only stand in a string, where it has another spelling. */
 static ssize_t write_script(void *page, const char *bytes, size_t count)
 {

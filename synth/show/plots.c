@@ -21,6 +21,7 @@ struct axis {
     double from, to; /* in the picture */
     const char *title;
     struct tutti_short_text (*format)(double value);
+    bool is_whole; /* it has no ticks at fractions */
 };
 
 static double position(const struct axis *axis, double value)
@@ -64,7 +65,7 @@ static double next_tick(const struct axis *axis, double after)
     const double *tick = range > 300 ? few : range > 12 ? some : many;
     while (*tick * decade <= after * (1 + 1e-6) && *tick < 10)
         tick++;
-    return *tick * decade;
+    return axis->is_whole ? ceil(*tick * decade - 1e-6) : *tick * decade;
 }
 
 static void draw_frame(FILE *stream, const char *title, const struct axis *x, const struct axis *y)
@@ -164,8 +165,8 @@ static void draw_staircase(FILE *stream, const struct tutti_lineup *lineup, cons
 
 static void draw_frontier(FILE *stream, const struct tutti_lineup *lineup)
 {
-    struct axis x = {0, 0, LEFT, RIGHT, "steps", plain};
-    struct axis y = {0, 0, BOTTOM, TOP, "rounds per chunk, R/C", plain};
+    struct axis x = {0, 0, LEFT, RIGHT, "steps", plain, .is_whole = true};
+    struct axis y = {0, 0, BOTTOM, TOP, "rounds per chunk, R/C", .format = plain};
     double least_cost = tutti_fraction_value(lineup->bound.stepwise);
     include(&x, lineup->bound.steps);
     include(&y, least_cost);
@@ -224,13 +225,13 @@ static double value_at(const struct curves *curves, unsigned kinds, int sample)
 static void draw_curves(FILE *stream, const struct curves *curves)
 {
     struct axis x = {sample_bytes(0), sample_bytes(SAMPLES - 1), LEFT,
-                     RIGHT,           "message bytes",           tutti_size_format};
+                     RIGHT,           "message bytes",           .format = tutti_size_format};
     struct axis y = {0,
                      0,
                      BOTTOM,
                      TOP,
                      curves->is_relative ? "times the lower bound" : "",
-                     curves->is_relative ? plain : tutti_time_format};
+                     .format = curves->is_relative ? plain : tutti_time_format};
     for (size_t i = 0; i < TUTTI_LENGTH(SERIES); i++)
         for (int sample = 0; sample < SAMPLES; sample++)
             include(&y, value_at(curves, SERIES[i].kinds, sample));
@@ -252,7 +253,7 @@ void tutti_draw_plots(FILE *stream, const struct tutti_section *section,
                       const struct tutti_cost_model *model)
 {
     fputs("<text x='16' y='28' font-size='17' font-weight='600'>", stream);
-    tutti_markup_text(stream, "%.64s", section->title.text);
+    tutti_markup_label(stream, section->title.text, 64);
     fputs("</text>\n", stream);
     for (size_t i = 0; i < TUTTI_LENGTH(SERIES); i++)
         fprintf(stream, "<path d='M%zu 24h26' %s/><text x='%zu' y='28'>%s</text>\n", 690 + 124 * i,

@@ -54,7 +54,23 @@ class Files(ShowTest):
             self.assertNotRegex(picture.stdout, r"[ '\",-](nan|inf)\b")
             paths = ElementTree.fromstring(picture.stdout).iter(SVG + "path")
             classes = [path.get("class") for path in paths]
-            self.assertEqual((classes.count("link"), classes.count("cut")), (links, cut))
+            self.assertEqual(
+                [name for name in classes if name in ("cut", "link")],
+                ["cut"] * cut + ["link"] * links,
+            )
+
+    def test_long_names_keep_both_ends_and_steps_are_whole(self):
+        names = [f"é{'ü' * 30}.example/gpu{rank}" for rank in range(5)]
+        wiring = self.write("t.json", topology([(names[i - 1], names[i], 25) for i in range(5)]))
+        self.synth("show", self.classic(wiring, "allreduce", "ring"), "--svg", "a.svg")
+        picture = ElementTree.parse(self.folder / "a.svg")
+        labels = [text.text for text in picture.iterfind(f".//{SVG}g[@class='node']/{SVG}text")]
+        self.assertCountEqual(labels[1::2], [f"éüü…ple/gpu{rank}" for rank in range(5)])
+
+        self.synth("show", self.classic("full:5", "allgather", "ring"), "--svg", "a.svg")
+        ticks = ElementTree.parse(self.folder / "a.svg").find(f".//{SVG}g[@font-size='11']")
+        steps = [tick.text for tick in ticks if tick.get("text-anchor") == "middle"]
+        self.assertEqual(steps, ["1", "2", "3", "4"])
 
     def test_names_stay_text_and_the_page_stands_alone(self):
         self.synth("show", self.hostile(), "--svg", "a.svg", "--html", "a.html")
