@@ -29,6 +29,7 @@ struct tutti_ipc_handle {
     X(cuDevicePrimaryCtxRelease_v2, (int device))                                                  \
     X(cuCtxGetCurrent, (void **context))                                                           \
     X(cuCtxSetCurrent, (void *context))                                                            \
+    X(cuCtxGetId, (void *context, unsigned long long *id))                                         \
     X(cuCtxGetDevice, (int *device))                                                               \
     X(cuCtxEnablePeerAccess, (void *peer, unsigned flags))                                         \
     X(cuModuleLoadData, (void **module, const void *image))                                        \

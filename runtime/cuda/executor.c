@@ -93,9 +93,9 @@ static void release(struct tutti_cuda *cuda)
     free(cuda);
 }
 
-static void release_retired(const void *context)
+static void release_retired(unsigned long long context_id)
 {
-    for (struct tutti_cuda *cuda; (cuda = tutti_tenants_take_retired(context));)
+    for (struct tutti_cuda *cuda; (cuda = tutti_tenants_take_retired(context_id));)
         release(cuda);
 }
 
@@ -107,7 +107,7 @@ static enum tutti_status set_up(struct tutti_cuda *cuda, struct tutti_error *err
     TUTTI_TRY(tutti_module_retain(&cuda->gpu, &cuda->module, err));
     TUTTI_TRY(tutti_order_init(&cuda->gpu, settings->cuda_graph_mixing, &cuda->order, err));
     tutti_tenants_add(cuda);
-    release_retired(cuda->gpu.context);
+    release_retired(cuda->gpu.context_id);
     TUTTI_TRY(tutti_watchdog_create(cuda, err));
     TUTTI_TRY(tutti_network_create(cuda->setup.control, &cuda->network, err));
     /* This ends with an exchange, so no rank launches while another still allocates. */
@@ -174,7 +174,7 @@ void tutti_cuda_hurry(struct tutti_executor *executor)
  * memory that it will read would block, or fault the whole context. */
 static void tear_down(struct tutti_cuda *cuda)
 {
-    const void *context = cuda->gpu.context;
+    unsigned long long context_id = cuda->gpu.context_id;
     await_kernels(cuda);
     tutti_proxy_destroy(cuda->proxy);
     tutti_network_destroy(cuda->network);
@@ -185,7 +185,7 @@ static void tear_down(struct tutti_cuda *cuda)
         release(cuda);
     else
         tutti_tenants_retire(cuda);
-    release_retired(context);
+    release_retired(context_id);
 }
 
 static void destroy(struct tutti_executor *executor)

@@ -42,6 +42,7 @@ enum tutti_status tutti_gpu_open(int index, struct tutti_gpu *gpu, struct tutti_
     TUTTI_TRY(tutti_gpu_find(index, &gpu->driver, &gpu->device, err));
     TUTTI_TRY(TUTTI_CU(gpu->driver, err, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device));
     TUTTI_TRY(TUTTI_CU(gpu->driver, err, cuCtxSetCurrent, gpu->context));
+    TUTTI_TRY(TUTTI_CU(gpu->driver, err, cuCtxGetId, gpu->context, &gpu->context_id));
     return TUTTI_CU(gpu->driver, err, cuStreamCreate, &gpu->stream, TUTTI_CU_STREAM_NON_BLOCKING);
 }
 

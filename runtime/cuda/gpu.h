@@ -14,7 +14,8 @@ struct tutti_gpu {
     const struct tutti_driver *driver;
     int device;
     void *context;
-    void *stream; /* its own, which never waits for the legacy default stream */
+    unsigned long long context_id; /* a reset of the device keeps the handle, and changes this */
+    void *stream;                  /* its own, which never waits for the legacy default stream */
 };
 
 /* Threads that share a GPU each want a hardware queue. Asks for the most that CUDA offers, unless

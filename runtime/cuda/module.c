@@ -57,7 +57,7 @@ static enum tutti_status load_kernels(const struct tutti_gpu *gpu, struct tutti_
 static enum tutti_status load(const struct tutti_gpu *gpu, struct tutti_module *module,
                               struct tutti_error *err)
 {
-    *module = (struct tutti_module){.driver = gpu->driver, .context = gpu->context};
+    *module = (struct tutti_module){.driver = gpu->driver, .context_id = gpu->context_id};
     if (TUTTI_CU(gpu->driver, err, cuModuleLoadData, &module->handle, tutti_kernel_image) ==
         TUTTI_OK)
         return load_kernels(gpu, module, err);
@@ -81,7 +81,7 @@ static enum tutti_status find_locked(const struct tutti_gpu *gpu, struct tutti_m
                                      struct tutti_error *err)
 {
     LIST_FOREACH (*out, &modules, link)
-        if ((*out)->context == gpu->context)
+        if ((*out)->context_id == gpu->context_id)
             return TUTTI_OK;
     struct tutti_module *module = malloc(sizeof *module);
     if (!module)

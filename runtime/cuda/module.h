@@ -20,7 +20,8 @@ struct tutti_module {
     LIST_ENTRY(tutti_module) link;
     int users;
     const struct tutti_driver *driver;
-    void *context, *handle;
+    unsigned long long context_id;
+    void *handle;
     void *kernels[TUTTI_KERNEL_COUNT];
     int threads;         /* in a block */
     int resident_blocks; /* that the GPU can run at once, of any of the kernels */

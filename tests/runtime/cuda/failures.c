@@ -1,4 +1,5 @@
 /* A kernel that waits in vain must end, and the cause must reach every rank. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -182,4 +183,30 @@ void test_communicators_come_and_go_beside_a_waiting_kernel(void **state)
 {
     job_run(&(struct job){*state, 2, 0, SETTINGS("TUTTI_TIMEOUT=20", "TUTTI_CUDA_LOCKSTEP=0"),
                           .body = come_and_go});
+}
+
+/* The rank's own communicator stands for one that the program left behind. */
+static bool start_afresh(struct rank *rank)
+{
+    int (*reset)(int device);
+    struct tutti_comm *fresh = NULL;
+    char *data = rank_allocate(rank, 2);
+    void *symbol = dlsym(rank->job->argument, "cuDevicePrimaryCtxReset_v2");
+    memcpy((void *)&reset, (void *)&symbol, sizeof reset);
+    REQUIRE(rank, reset && reset(rank_gpu()->device) == 0);
+    REQUIRE_SUCCESS(rank, tutti_comm_split(rank->comm, 0, 0, &fresh));
+    REQUIRE_SUCCESS(rank, tutti_allgather(fresh, data, data + 1, 1, TUTTI_UINT8, rank->stream));
+    tutti_comm_destroy(fresh);
+    rank_release(rank, data);
+    return true;
+}
+
+void test_a_reset_device_loads_the_kernels_again(void **state)
+{
+    const struct platform *platform = *state;
+    if (!platform->brief)
+        skip(); /* a real reset would take the job's own stream and memory */
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    job_run(&(struct job){platform, 1, .body = start_afresh, .argument = driver});
+    dlclose(driver);
 }

@@ -45,6 +45,7 @@ int main(int argc, char **argv)
         TEST(test_an_absent_rank_is_named),
         TEST(test_a_departed_rank_is_named),
         TEST(test_communicators_come_and_go_beside_a_waiting_kernel),
+        TEST(test_a_reset_device_loads_the_kernels_again),
         TEST(test_any_bits_reduce_as_on_the_host),
     };
     const struct CMUnitTest huge[] = {TEST(test_beyond_four_gibibytes)};

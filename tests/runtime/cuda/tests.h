@@ -33,6 +33,7 @@ void test_an_absent_rank_is_named(void **state);
 void test_a_departed_rank_is_named(void **state);
 void test_a_killed_rank_is_named(void **state);
 void test_communicators_come_and_go_beside_a_waiting_kernel(void **state);
+void test_a_reset_device_loads_the_kernels_again(void **state);
 
 /* values.c */
 void test_any_bits_reduce_as_on_the_host(void **state);

@@ -122,6 +122,23 @@ int cuDevicePrimaryCtxRelease_v2(int device)
     return 0;
 }
 
+int cuDevicePrimaryCtxReset_v2(int device)
+{
+    gpus[device].resets++;
+    return 0;
+}
+
+static unsigned long long id_of(const struct gpu *gpu)
+{
+    return 1 + (gpu - gpus) + (unsigned long long)gpu->resets * GPUS;
+}
+
+int cuCtxGetId(void *context, unsigned long long *id)
+{
+    *id = id_of(context);
+    return 0;
+}
+
 int cuCtxGetCurrent(void **context)
 {
     *context = current_gpu;
@@ -150,7 +167,7 @@ int cuCtxEnablePeerAccess(void *peer, unsigned flags)
 /* A module is an array of these, one for each kernel. */
 struct function {
     const struct kernel *kernel;
-    struct gpu *gpu;
+    unsigned long long context_id;
 };
 
 int cuModuleLoadData(void **module, const void *image)
@@ -162,7 +179,7 @@ int cuModuleLoadData(void **module, const void *image)
         count++;
     struct function *functions = *module = calloc(count + 1, sizeof *functions);
     for (size_t i = 0; functions && i < count; i++)
-        functions[i] = (struct function){&emulated_kernels[i], current_gpu};
+        functions[i] = (struct function){&emulated_kernels[i], id_of(current_gpu)};
     return functions ? 0 : OUT_OF_MEMORY;
 }
 
@@ -214,7 +231,7 @@ int cuLaunchKernel(void *function, unsigned blocks_x, unsigned blocks_y, unsigne
     if (!blocks_x || blocks_y * blocks_z * threads_y * threads_z != 1 ||
         threads_x != BLOCK_THREADS || shared_bytes > TUTTI_SHARED_BYTES || extra)
         return INVALID_VALUE;
-    if (loaded->gpu != current_gpu || stream_of(stream)->gpu != current_gpu)
+    if (loaded->context_id != id_of(current_gpu) || stream_of(stream)->gpu != current_gpu)
         return INVALID_HANDLE;
     if (is_lost(kernel, arguments[0]))
         return 0;

@@ -7,8 +7,8 @@
  *
  *   EMULATED_GPUS              1 by default, and at most 8
  *   EMULATED_MULTIPROCESSORS   of each GPU; 32 by default
- *   EMULATED_REAL_WIDTH        1 for a GPU's 512 threads in warps of 32, in place of 4 in warps of
- * 2 EMULATED_PEER_ACCESS       "none", or "lossy" for access that is granted but drops writes
+ *   EMULATED_REAL_WIDTH        1 for 512 threads in warps of 32, in place of 4 in warps of 2
+ *   EMULATED_PEER_ACCESS       "none", or "lossy" for access that is granted but drops writes
  *   CUDA_DEVICE_MAX_CONNECTIONS   hardware queues of each GPU; 8 by default */
 #ifndef TUTTI_TESTS_RUNTIME_CUDA_EMULATOR_H
 #define TUTTI_TESTS_RUNTIME_CUDA_EMULATOR_H
@@ -23,6 +23,8 @@
 
 #define DECLARE(name, parameters) __attribute__((visibility("default"))) int name parameters;
 TUTTI_DRIVER_CALLS(DECLARE)
+/* Of all that a context owns, only its kernels are lost. */
+DECLARE(cuDevicePrimaryCtxReset_v2, (int device))
 
 enum {
     INVALID_VALUE = 1,
@@ -108,7 +110,7 @@ struct gpu {
     struct stream legacy;
     unsigned next_queue, busy_multiprocessors;
     uint64_t pending;
-    atomic_int retains;
+    atomic_int retains, resets;
 };
 
 extern bool has_real_width;
