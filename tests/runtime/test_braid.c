@@ -153,11 +153,11 @@ static void test_long_calls(void **state)
     struct tutti_random random = {11};
     for (int ranks = 2; ranks <= 3; ranks++) {
         struct use uses[TUTTI_COLLECTIVE_COUNT + 6] = {
-            [TUTTI_COLLECTIVE_COUNT] = {"ring", TUTTI_ALLREDUCE},
-            {"direct", TUTTI_ALLREDUCE},
-            {"one-shot", TUTTI_ALLREDUCE},
-            {"rings", TUTTI_ALLGATHER},
-            {"direct", TUTTI_ALLTOALL},
+            [TUTTI_COLLECTIVE_COUNT] = {"ring", TUTTI_ALLREDUCE, 0},
+            {"direct", TUTTI_ALLREDUCE, 0},
+            {"one-shot", TUTTI_ALLREDUCE, 0},
+            {"rings", TUTTI_ALLGATHER, 0},
+            {"direct", TUTTI_ALLTOALL, 0},
         };
         for (int i = 0; i < TUTTI_COLLECTIVE_COUNT; i++) {
             struct tutti_algorithm *tangle = tangle_create(&random, i, ranks, 1 + i % 2);

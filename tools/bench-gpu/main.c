@@ -211,10 +211,7 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     setenv("NCCL_SOCKET_IFNAME", "lo", 0);
     struct tutti_job job = {
         .ranks = s->ranks, .start = TUTTI_START_THREADS, .device = TUTTI_DEVICE_CUDA};
-    enum tutti_status status = tutti_job_run(&job, work, s, err);
-    if (status != TUTTI_OK && status != TUTTI_ERR_INPUT)
-        call->exit = TUTTI_EXIT_FAILED;
-    return status;
+    return tutti_job_conclude(call, tutti_job_run(&job, work, s, err));
 }
 
 static const struct tutti_command command = {

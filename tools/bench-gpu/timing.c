@@ -3,6 +3,7 @@
 #include "ir/support/array.h"
 #include "ir/support/clock.h"
 #include "tools/bench-gpu/bench.h"
+#include "tools/job/median.h"
 #include "tools/perf/pattern.h"
 
 /* Time for every rank to hear when to start. */
@@ -76,13 +77,12 @@ static enum tutti_status median_of_three(struct tutti_gpu_bench *bench, tutti_co
                                          int most, double budget_us, double *us,
                                          struct tutti_error *err)
 {
-    double a, b, c;
-    TUTTI_TRY(tutti_time_together(bench, contender, 1, &a, err));
-    int count = (int)TUTTI_MAX(TUTTI_MIN(budget_us / a, most), 1);
-    TUTTI_TRY(tutti_time_together(bench, contender, count, &a, err));
-    TUTTI_TRY(tutti_time_together(bench, contender, count, &b, err));
-    TUTTI_TRY(tutti_time_together(bench, contender, count, &c, err));
-    *us = TUTTI_MAX(TUTTI_MIN(a, b), TUTTI_MIN(TUTTI_MAX(a, b), c)) / count;
+    double once_us, times[3];
+    TUTTI_TRY(tutti_time_together(bench, contender, 1, &once_us, err));
+    int count = (int)TUTTI_MAX(TUTTI_MIN(budget_us / once_us, most), 1);
+    for (size_t i = 0; i < TUTTI_LENGTH(times); i++)
+        TUTTI_TRY(tutti_time_together(bench, contender, count, &times[i], err));
+    *us = tutti_times_median(times, TUTTI_LENGTH(times)) / count;
     return TUTTI_OK;
 }
 
