@@ -97,6 +97,19 @@ static int pass_through(struct graph *graph, const struct tutti_found_ring *ring
     return rank;
 }
 
+/* A rank with no `index` counts by its position, which may be another's index. */
+static enum tutti_status check_numbers(const struct passage *passage, struct tutti_error *err)
+{
+    for (int i = 0; i < passage->count; i++)
+        for (int j = 0; j < i; j++)
+            if (passage->gpus[i] == passage->gpus[j])
+                return tutti_fail(
+                    err, TUTTI_ERR_UNSUPPORTED,
+                    "two ranks of one host are both GPU %d; give each its own 'index'",
+                    passage->gpus[i]);
+    return TUTTI_OK;
+}
+
 static enum tutti_status find_passage(struct graph *graph, int position, struct tutti_error *err)
 {
     const struct tutti_found_ring *ring = &graph->found.rings[position];
@@ -123,7 +136,7 @@ static enum tutti_status find_passage(struct graph *graph, int position, struct 
                           MOST_GPUS, position);
     graph->crosses_nics |= first->nic_in != first->nic_out;
     graph->channels += ring->weight;
-    return TUTTI_OK;
+    return check_numbers(first, err);
 }
 
 /* What the busiest link leaves for each channel. */
