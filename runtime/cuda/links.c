@@ -71,8 +71,8 @@ static void place(struct tutti_gpu_link *link, uint64_t address)
     link->end.credits = address + link->layout.credits;
 }
 
-enum tutti_status tutti_link_pin(struct tutti_cuda *cuda, struct tutti_gpu_link *link,
-                                 struct tutti_error *err)
+static enum tutti_status pin_segment(struct tutti_cuda *cuda, struct tutti_gpu_link *link,
+                                     struct tutti_error *err)
 {
     uint64_t address;
     TUTTI_TRY(tutti_shared_pin(&cuda->gpu, tutti_segment_memory(link->segment),
@@ -94,7 +94,7 @@ enum tutti_status tutti_link_pin_new(struct tutti_cuda *cuda, struct tutti_gpu_l
     if (cuda->arena.file < 0)
         TUTTI_TRY(tutti_arena_open(&cuda->arena, err));
     TUTTI_TRY(tutti_segment_create(&cuda->arena, link->layout.bytes, name, &link->segment, err));
-    return tutti_link_pin(cuda, link, err);
+    return pin_segment(cuda, link, err);
 }
 
 static enum tutti_status make_room(struct tutti_cuda *cuda, struct tutti_gpu_link *link,
@@ -149,7 +149,7 @@ static enum tutti_status accept_offer(struct tutti_cuda *cuda, struct tutti_gpu_
     if (sending && offer.medium == TUTTI_MEDIUM_PINNED) {
         link->medium = TUTTI_MEDIUM_PINNED;
         TUTTI_TRY(tutti_segment_attach(&offer.segment, link->layout.bytes, &link->segment, err));
-        return tutti_link_pin(cuda, link, err);
+        return pin_segment(cuda, link, err);
     }
     if (!sending && link->medium == TUTTI_MEDIUM_PINNED)
         return TUTTI_OK;

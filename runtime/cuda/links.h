@@ -32,10 +32,7 @@ enum tutti_status tutti_link_find(struct tutti_cuda *cuda, const struct tutti_po
 enum tutti_status tutti_links_connect(struct tutti_cuda *cuda, struct tutti_error *err);
 void tutti_links_destroy(struct tutti_cuda *cuda);
 
-/* Pins the link's segment, which holds all its parts, and points its end there. */
-enum tutti_status tutti_link_pin(struct tutti_cuda *cuda, struct tutti_gpu_link *link,
-                                 struct tutti_error *err);
-/* The same with a new segment. */
+/* Creates and pins a segment that holds all the link's parts, and points its end there. */
 enum tutti_status tutti_link_pin_new(struct tutti_cuda *cuda, struct tutti_gpu_link *link,
                                      struct tutti_segment_name *name, struct tutti_error *err);
 
