@@ -1,5 +1,5 @@
 /* The eight MPI collectives that Tutti serves, through the profiling interface. Whether a call is
- * served depends only on what MPI requires to be the same on every rank. */
+ * served depends on what MPI requires to be the same on every rank, or else they ask each other. */
 #include <stdint.h>
 #include <string.h>
 
@@ -15,6 +15,11 @@
 
 /* How many blocks each rank has in a buffer. */
 enum share { ONE, ALL, ONE_AT_ROOT, ALL_AT_ROOT, ONE_ELSEWHERE };
+
+INLINE bool is_all(enum share share)
+{
+    return share == ALL || share == ALL_AT_ROOT;
+}
 
 static const struct {
     const char *name;
@@ -101,7 +106,7 @@ static bool measure(struct call call, enum share share, struct tutti_mpi_buffer 
 {
     bool is_root = call.twin->rank == call.root;
     bool absent = is_root ? share == ONE_ELSEWHERE : share == ONE_AT_ROOT || share == ALL_AT_ROOT;
-    buffer->blocks = absent ? 0 : share == ALL || share == ALL_AT_ROOT ? call.twin->ranks : 1;
+    buffer->blocks = absent ? 0 : is_all(share) ? call.twin->ranks : 1;
     if (absent || buffer->address == MPI_IN_PLACE)
         return true;
     if (!tutti_mpi_buffer_measure(buffer))
@@ -110,6 +115,15 @@ static bool measure(struct call call, enum share share, struct tutti_mpi_buffer 
     if (collectives[call.collective].reduces)
         buffer->is_plain = (uintptr_t)buffer->address % tutti_mpi_number(buffer->type)->bytes == 0;
     return true;
+}
+
+/* By the largest buffer of any rank. */
+INLINE bool is_large(struct call call, size_t block_bytes)
+{
+    bool has_all =
+        is_all(collectives[call.collective].sent) || is_all(collectives[call.collective].received);
+    return block_bytes > TUTTI_MPI_MOST_COPIED_BYTES ||
+           (has_all && block_bytes * call.twin->ranks > TUTTI_MPI_MOST_COPIED_BYTES);
 }
 
 static int serve(struct call call, struct tutti_mpi_buffer *send, struct tutti_mpi_buffer *receive)
@@ -125,21 +139,24 @@ static int serve(struct call call, struct tutti_mpi_buffer *send, struct tutti_m
         return fail(call, call.twin->failure);
     if (send->blocks && receive->blocks && send->block_bytes != receive->block_bytes)
         return fail(call, "the blocks sent and received differ in size");
-    size_t count = collectives[call.collective].reduces
-                       ? (size_t)send->count
-                       : (send->blocks ? send : receive)->block_bytes;
+    size_t block_bytes = (send->blocks ? send : receive)->block_bytes;
+    size_t count = collectives[call.collective].reduces ? (size_t)send->count : block_bytes;
+    if (is_large(call, block_bytes)) {
+        int32_t copied = tutti_mpi_buffer_is_copied(send) || tutti_mpi_buffer_is_copied(receive);
+        if (tutti_twin_any(call.twin, &copied) != TUTTI_SUCCESS)
+            return fail(call, tutti_last_error());
+        if (copied)
+            return DECLINED;
+    }
 
-    bool converted =
-        tutti_mpi_buffer_open(send, true) && tutti_mpi_buffer_open(receive, whole != NULL);
-    enum tutti_result result = TUTTI_ERROR_MEMORY;
-    if (converted)
-        result =
-            whole ? run_in_place(call, whole, count) : run(call, send->data, receive->data, count);
-    tutti_mpi_buffer_close(send, false);
-    converted &= tutti_mpi_buffer_close(receive, result == TUTTI_SUCCESS);
-    if (!converted)
+    if (!tutti_mpi_buffer_open(send, &call.twin->send_room, true) ||
+        !tutti_mpi_buffer_open(receive, &call.twin->receive_room, whole != NULL))
         return fail(call, "cannot pack the datatype");
-    return result == TUTTI_SUCCESS ? MPI_SUCCESS : fail(call, tutti_last_error());
+    if ((whole ? run_in_place(call, whole, count) : run(call, send->data, receive->data, count)) !=
+        TUTTI_SUCCESS)
+        return fail(call, tutti_last_error());
+    return tutti_mpi_buffer_write_back(receive) ? MPI_SUCCESS
+                                                : fail(call, "cannot unpack the datatype");
 }
 
 INLINE int try_call(enum tutti_collective collective, const void *send, int send_count,
@@ -163,7 +180,8 @@ INLINE int try_call(enum tutti_collective collective, const void *send, int send
     /* Most buffers can be handed over as they are, which spares a small call much of its time. */
     if (!number || !call.twin->comm || send_type != receive_type || send_count != receive_count ||
         send_count < 0 || send == MPI_IN_PLACE || receive == MPI_IN_PLACE ||
-        (((uintptr_t)send | (uintptr_t)receive) & (number->bytes - 1)))
+        (((uintptr_t)send | (uintptr_t)receive) & (number->bytes - 1)) ||
+        is_large(call, send_count * number->bytes))
         return serve(call, &(struct tutti_mpi_buffer){send, send_count, .type = send_type},
                      &(struct tutti_mpi_buffer){receive, receive_count, .type = receive_type});
     size_t count = send_count * (collectives[collective].reduces ? 1 : number->bytes);

@@ -81,6 +81,8 @@ static int remove_twin(MPI_Comm comm, int keyval, void *value, void *extra)
         pthread_mutex_unlock(&twins_lock);
         tutti_comm_destroy(twin->comm);
         free(twin->failure);
+        free(twin->send_room.memory);
+        free(twin->receive_room.memory);
         free(twin);
     }
     return MPI_SUCCESS;
@@ -168,6 +170,18 @@ struct tutti_twin *tutti_twin_find(MPI_Comm comm)
     last.twin = twin;
     last.removals = removed;
     return twin;
+}
+
+/* Through Tutti, which notices ranks that disagree or have failed. It refuses, on all ranks alike,
+ * only where it is held to an algorithm for another collective. */
+enum tutti_result tutti_twin_any(const struct tutti_twin *twin, int32_t *holds)
+{
+    enum tutti_result result =
+        tutti_allreduce(twin->comm, holds, holds, 1, TUTTI_INT32, TUTTI_MAX, NULL);
+    if (result != TUTTI_ERROR_ARGUMENT)
+        return result;
+    *holds = worst_of(twin->owner, *holds);
+    return TUTTI_SUCCESS;
 }
 
 int tutti_twin_fail(const struct tutti_twin *twin, const char *call, const char *cause)

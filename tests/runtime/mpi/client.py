@@ -137,22 +137,19 @@ def freeing():
         expect([data.count(1)], [size], "bcast before freeing")
 
 
-def vast():
-    """Two elements, each with a gap and too large to be packed as a part."""
-    half = (17 << 20) + 1
+def large():
+    """Too large to pack. Rank 0 alone has gaps in the broadcasts, and none in the allgather."""
+    half = (4 << 20) + 1
     element = MPI.BYTE.Create_vector(2, half, half + 1).Commit()
-    spaced = b"a" * half + b"-" + b"b" * half + b"c" * half + b"-" + b"d" * half
-    data = bytearray(spaced if WORLD.rank == 0 else 4 * half)
-    buffer = [data, 2, element] if WORLD.rank == 0 else data
-    WORLD.Bcast(buffer)
-    if WORLD.rank == 1:
-        expect([data], [spaced.replace(b"-", b"")], "packing of vast elements")
-    data[:] = data[::-1]
-    wanted = bytes(data)
-    if WORLD.rank == 0:
-        data[:] = b"-" * len(data)
-    WORLD.Bcast(buffer, 1)
-    expect([data], [wanted], "unpacking of vast elements")
+    spaced = b"a" * half + b"-" + b"b" * half
+    for root in range(2):
+        wanted = spaced.replace(b"-", b"") if WORLD.rank else spaced
+        data = bytearray(wanted if WORLD.rank == root else b"-" * len(wanted))
+        WORLD.Bcast(data if WORLD.rank else [data, 1, element], root)
+        expect([data], [wanted], "large bcast of a derived type")
+    whole = bytearray(2 * half)
+    WORLD.Allgather(bytes([WORLD.rank + 1]) * half, whole)
+    expect([whole], [b"\1" * half + b"\2" * half], "large allgather")
 
 
 def served():

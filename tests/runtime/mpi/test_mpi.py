@@ -43,9 +43,12 @@ class FrontEndTest(CommandTest):
         by_both_ends = ["--mca", "btl_vader_single_copy_mechanism", "none"]
         self.execute(*MPIRUN, *by_both_ends, *self.ranks(2, "freeing", "TUTTI_TRANSPORT=tcp"))
 
-    def test_packs_vast_elements(self):
-        log = self.execute(*MPIRUN, *self.ranks(2, "vast")).stderr
-        self.assertIn(": broadcast of ", log)
+    def test_one_ranks_large_derived_type_sends_all_to_mpi(self):
+        self.synth("solve", "line:2", "allgather", "--goal", "latency", "-o", "only.json")
+        for settings in ([], ["TUTTI_ALGORITHM=only.json"]):
+            log = self.execute(*MPIRUN, *self.ranks(2, "large", *settings)).stderr
+            self.assertNotIn(": broadcast of ", log)
+            self.assertIn(": allgather of ", log)
 
     def test_leaves_the_rest_to_mpi(self):
         log = self.execute(*MPIRUN, *self.ranks(3, "declined")).stderr
