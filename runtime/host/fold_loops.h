@@ -99,6 +99,9 @@ INLINE void move(void *to, const void *from, size_t bytes)
         at += part;
     }
 }
+/* A line at a time spreads the requests for memory most evenly. */
+#define IN_A_LINE(stored) \
+    (WIDTH * sizeof(stored) < LINE_BYTES ? WIDTH : LINE_BYTES / sizeof(stored))
 
 static void claim(char *destination)
 {
@@ -163,13 +166,14 @@ INLINE bool has_shape(const struct tutti_fold *fold, uint32_t sources, uint32_t 
                 move(to + i * bytes, &results[i], bytes);                                      \
         }                                                                                      \
     }                                                                                          \
-    INLINE size_t name##_bulk(const struct tutti_fold *fold, size_t at, size_t end, bool fetches)\
+    INLINE size_t name##_bulk(const struct tutti_fold *fold, size_t at, size_t end, int count, \
+                              bool fetches)                                                    \
     {                                                                                          \
-        const size_t all = WIDTH * sizeof(stored), tail = end - end % all;                     \
+        const size_t all = count * sizeof(stored), tail = end - end % all;                     \
         for (; at < tail; at += all) {                                                         \
             if (fetches)                                                                       \
                 fetch_ahead(fold, at, all);                                                    \
-            name##_run(fold, at, WIDTH, sizeof(stored));                                       \
+            name##_run(fold, at, count, sizeof(stored));                                       \
         }                                                                                      \
         return at;                                                                             \
     }                                                                                          \
@@ -177,23 +181,23 @@ INLINE bool has_shape(const struct tutti_fold *fold, uint32_t sources, uint32_t 
     {                                                                                          \
         const struct tutti_fold fold = *shared;                                                \
         const size_t one = sizeof(stored);                                                     \
-        for (at = name##_bulk(&fold, at, end, fetches); at < end; at += one)                   \
+        for (at = name##_bulk(&fold, at, end, WIDTH, fetches); at < end; at += one)            \
             name##_run(&fold, at, 1, end - at < one ? end - at : one);                         \
     }                                                                                          \
     static void name##_whole(const struct tutti_fold *fold)                                    \
     {                                                                                          \
         size_t at = 0;                                                                         \
         if (has_shape(fold, usual, 1))                                                         \
-            at = name##_bulk(SHAPED(fold, usual, 1), 0, fold->bytes, false);                   \
+            at = name##_bulk(SHAPED(fold, usual, 1), 0, fold->bytes, WIDTH, false);            \
         if (at < fold->bytes)                                                                  \
             name##_any(fold, at, fold->bytes, false);                                          \
     }                                                                                          \
     static void name##_tiles(const struct tutti_fold *fold, size_t at, size_t end)             \
     {                                                                                          \
         if (has_shape(fold, usual, 1))                                                         \
-            at = name##_bulk(SHAPED(fold, usual, 1), at, end, true);                           \
+            at = name##_bulk(SHAPED(fold, usual, 1), at, end, IN_A_LINE(stored), true);        \
         else if (has_shape(fold, usual, 2))                                                    \
-            at = name##_bulk(SHAPED(fold, usual, 2), at, end, true);                           \
+            at = name##_bulk(SHAPED(fold, usual, 2), at, end, IN_A_LINE(stored), true);        \
         if (at < end)                                                                          \
             name##_any(fold, at, end, true);                                                   \
     }
