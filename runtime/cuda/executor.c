@@ -28,6 +28,8 @@
 #define MIN_FENCED_PIECE_BYTES (4 << 10)
 #define PROXIED_FILL_PIECE_BYTES (16 << 10)
 #define DIRECT_PIECE_BYTES (1 << 20)
+/* Ranks that each sum everything cannot work in each other's buffers. */
+#define WHOLE_SUM_BYTES (64 << 10)
 /* From this many frames in a lane, one more is kept in flight. */
 #define LONG_RUN_FRAMES 16
 
@@ -206,7 +208,7 @@ static enum tutti_status create(const struct tutti_executor_setup *setup,
     if (!cuda)
         return tutti_fail_memory(err, "for the CUDA executor");
     cuda->executor.ops = &tutti_cuda_executor;
-    cuda->executor.whole_sum_bytes = 64 << 10;
+    cuda->executor.whole_sum_bytes = WHOLE_SUM_BYTES;
     cuda->setup = *setup;
     cuda->arena.file = -1;
     struct tutti_gpu_visit visit = tutti_gpu_enter(driver, NULL);

@@ -88,6 +88,9 @@ DEFINE_DIVIDE(divide_u64, u64s, u64s, uint64_t)
 #define UNROLLED _Pragma("GCC unroll 4")
 #define EACH_VECTOR(count) UNROLLED for (int i = 0; i < (count); i++)
 #define EACH_LINE(bytes) UNROLLED for (size_t line = 0; line < (bytes); line += LINE_BYTES)
+/* A line at a time spreads the requests for memory most evenly. */
+#define IN_A_LINE(stored) \
+    (WIDTH * sizeof(stored) < LINE_BYTES ? WIDTH : LINE_BYTES / sizeof(stored))
 
 /* Moves up to a vector's worth with copies of fixed sizes, which need no call. */
 INLINE void move(void *to, const void *from, size_t bytes)
@@ -99,9 +102,6 @@ INLINE void move(void *to, const void *from, size_t bytes)
         at += part;
     }
 }
-/* A line at a time spreads the requests for memory most evenly. */
-#define IN_A_LINE(stored) \
-    (WIDTH * sizeof(stored) < LINE_BYTES ? WIDTH : LINE_BYTES / sizeof(stored))
 
 static void claim(char *destination)
 {
