@@ -1,15 +1,11 @@
 #include "ir/lower/timetable.h"
 
 #include "ir/support/array.h"
+#include "ir/support/rounding.h"
 
 /* Keeps a sweep's ticks within 32 bits. */
 #define MAX_SLICES (1 << 24)
 #define SLICES_AN_IDLE_TICK 24
-
-static uint64_t divide_up(uint64_t a, uint64_t b)
-{
-    return (a + b - 1) / b;
-}
 
 /* Sizes below are in grains. Those large enough to spare it are cut at cache lines, or at what a
  * GPU's warp moves at once. */
@@ -20,8 +16,8 @@ static uint64_t alignment(uint64_t size)
 
 static uint64_t aligned_share(uint64_t size, uint64_t parts)
 {
-    uint64_t share = divide_up(size, parts);
-    return divide_up(share, alignment(share)) * alignment(share);
+    uint64_t share = tutti_divide_up(size, parts);
+    return tutti_round_up(share, alignment(share));
 }
 
 static uint64_t largest_piece(const struct tutti_pacing *pacing, uint64_t units_in_a_frame)
@@ -41,8 +37,8 @@ static uint64_t pieces_for_filling(const struct tutti_program_shape *shape,
         return 0;
     uint64_t busy_levels = TUTTI_MIN(shape->pass_units / shape->level_units, shape->levels);
     uint64_t idle_ticks = (shape->levels - busy_levels) * pacing->lag;
-    uint64_t least_bytes =
-        TUTTI_MAX(divide_up(pacing->fill_piece_bytes, shape->pass_units), pacing->min_piece_bytes);
+    uint64_t least_bytes = TUTTI_MAX(tutti_divide_up(pacing->fill_piece_bytes, shape->pass_units),
+                                     pacing->min_piece_bytes);
     return TUTTI_MIN(idle_ticks * SLICES_AN_IDLE_TICK, share * TUTTI_GRAIN_BYTES / least_bytes);
 }
 
@@ -56,24 +52,24 @@ struct tutti_timetable tutti_timetable_make(const struct tutti_program_shape *sh
                                     .passes = shape->passes};
     if (!block_bytes)
         return table;
-    uint64_t chunk = aligned_share(divide_up(block_bytes, TUTTI_GRAIN_BYTES), shape->chunks);
+    uint64_t chunk = aligned_share(tutti_divide_up(block_bytes, TUTTI_GRAIN_BYTES), shape->chunks);
     table.chunk_bytes = chunk * TUTTI_GRAIN_BYTES;
     table.lanes = TUTTI_MIN(TUTTI_MAX(pacing->lanes, 1), chunk);
-    uint64_t share = divide_up(chunk, table.lanes);
+    uint64_t share = tutti_divide_up(chunk, table.lanes);
 
     /* While no more than `lag` slices are under way, a frame holds only one level. */
     uint64_t in_turns = TUTTI_MAX(largest_piece(pacing, shape->level_units), 1);
     uint64_t overlapped = largest_piece(pacing, shape->pass_units);
     uint64_t least = TUTTI_MIN(in_turns, TUTTI_MAX(pacing->min_piece_bytes / TUTTI_GRAIN_BYTES, 1));
     uint64_t for_filling = pieces_for_filling(shape, pacing, share);
-    bool overlaps = overlapped >= least && (divide_up(share, in_turns) > pacing->lag ||
+    bool overlaps = overlapped >= least && (tutti_divide_up(share, in_turns) > pacing->lag ||
                                             for_filling > 4 * (uint64_t)pacing->lag);
 
-    uint64_t pieces = divide_up(share, overlaps ? overlapped : in_turns);
+    uint64_t pieces = tutti_divide_up(share, overlaps ? overlapped : in_turns);
     if (overlaps)
         pieces = TUTTI_MAX(pieces, for_filling);
-    uint64_t waves = divide_up(pieces, overlaps ? MAX_SLICES : pacing->lag);
-    table.slices = divide_up(pieces, waves);
+    uint64_t waves = tutti_divide_up(pieces, overlaps ? MAX_SLICES : pacing->lag);
+    table.slices = tutti_divide_up(pieces, waves);
     table.piece_bytes = aligned_share(share, waves * table.slices) * TUTTI_GRAIN_BYTES;
     table.lag = TUTTI_MIN(pacing->lag, table.slices);
     table.sweeps = waves * shape->passes;

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "runtime/rounding.h"
+#include "ir/support/rounding.h"
 #include "runtime/settings.h"
 
 /* The endpoints of one machine that can be told apart in a mask, and so have peer access. */

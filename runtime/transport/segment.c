@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/rounding.h"
+#include "ir/support/rounding.h"
 
 struct tutti_segment {
     LIST_ENTRY(tutti_segment) link;

@@ -8,7 +8,7 @@
 
 #include "ir/support/array.h"
 #include "ir/support/clock.h"
-#include "runtime/rounding.h"
+#include "ir/support/rounding.h"
 #include "runtime/transport/shm.h"
 
 #define LINE_BYTES 64

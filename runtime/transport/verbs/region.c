@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "ir/support/array.h"
-#include "runtime/rounding.h"
+#include "ir/support/rounding.h"
 
 #define SLAB_BYTES ((size_t)1 << 20)
 #define LINE_BYTES 64

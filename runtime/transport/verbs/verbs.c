@@ -6,8 +6,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "ir/support/rounding.h"
 #include "runtime/control/timing.h"
-#include "runtime/rounding.h"
 #include "runtime/socket/socket.h"
 
 /* A header, behind padding that puts the payload after it on a cache line. */
