@@ -21,8 +21,7 @@ static enum tutti_status take(struct tutti_inputs *inputs, char *path, struct tu
 
 static int is_json(const struct dirent *entry)
 {
-    const char *dot = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && dot && strcasecmp(dot, ".json") == 0;
+    return tutti_file_is_json(entry->d_name);
 }
 
 /* Saves parsing a large file twice. */

@@ -209,6 +209,12 @@ enum tutti_status tutti_file_write(const char *path, tutti_file_writer *writer, 
     return device ? fill_and_close(device, &job, err) : fail_to("write", path, err);
 }
 
+bool tutti_file_is_json(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return name[0] != '.' && dot && strcasecmp(dot, ".json") == 0;
+}
+
 enum tutti_status tutti_folder_path(const char *folder, const char *name, char path[PATH_MAX],
                                     struct tutti_error *err)
 {

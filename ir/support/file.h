@@ -3,6 +3,7 @@
 #define TUTTI_IR_SUPPORT_FILE_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -23,6 +24,9 @@ typedef enum tutti_status tutti_file_writer(FILE *stream, const void *content,
 /* Writes beside `path` and renames, so a failure leaves the old file. "-" is standard output. */
 enum tutti_status tutti_file_write(const char *path, tutti_file_writer *writer, const void *content,
                                    struct tutti_error *err);
+
+/* Whether a folder's entry ends in ".json", in any case, and is not hidden. */
+bool tutti_file_is_json(const char *name);
 
 /* "FOLDER/NAME", with one slash. */
 enum tutti_status tutti_folder_path(const char *folder, const char *name, char path[PATH_MAX],

@@ -7,6 +7,7 @@
 #include "ir/index.h"
 #include "ir/json.h"
 #include "ir/support/array.h"
+#include "ir/support/file.h"
 #include "ir/support/random.h"
 
 /* Retains the members. NULL when memory ran out. */
@@ -155,9 +156,7 @@ static enum tutti_status read_file(struct tutti_catalogue *catalogue, const char
 
 static int is_json(const struct dirent *file)
 {
-    const char *dot = strrchr(file->d_name, '.');
-    return file->d_name[0] != '.' && dot && strcasecmp(dot, ".json") == 0 &&
-           strcmp(file->d_name, TUTTI_INDEX_FILE) != 0;
+    return tutti_file_is_json(file->d_name) && strcmp(file->d_name, TUTTI_INDEX_FILE) != 0;
 }
 
 /* Not alphasort, which follows the locale. */
