@@ -13,7 +13,6 @@
 #define DIRECT_WHOLE_SUM_BYTES (64 * KIB)
 /* Between processes the kernel pins every page, and wins only while the data stays in the cache. */
 #define CROSS_MEMORY_LEAST_BYTES (96 * KIB)
-#define CROSS_MEMORY_MOST_BYTES (1024 * KIB)
 
 static enum tutti_status identify(int *device_index, struct tutti_identity *identity,
                                   struct tutti_error *err)
@@ -79,7 +78,8 @@ static bool direct_pays(const struct tutti_host *host, int kind, uint64_t block_
     if (!host->direct.across_processes)
         return block_bytes >= DIRECT_BLOCK_BYTES;
     return (kind == TUTTI_ALLTOALL || kind == TUTTI_SCATTER) &&
-           block_bytes >= CROSS_MEMORY_LEAST_BYTES && block_bytes <= CROSS_MEMORY_MOST_BYTES;
+           block_bytes >= CROSS_MEMORY_LEAST_BYTES &&
+           block_bytes <= tutti_host_cached_block_bytes(kind);
 }
 
 static enum tutti_protocol choose_protocol(const struct tutti_host *host,
