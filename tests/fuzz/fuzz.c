@@ -56,6 +56,14 @@ void fuzz_require(enum tutti_status status, const struct tutti_error *err)
     abort();
 }
 
+void fuzz_expect(bool condition, const char *broken_promise)
+{
+    if (condition)
+        return;
+    fprintf(stderr, "%s\n", broken_promise);
+    abort();
+}
+
 bool fuzz_accepted(enum tutti_status status, const struct tutti_error *err)
 {
     if (status == TUTTI_ERR_INTERNAL || !*err->message)

@@ -20,5 +20,7 @@ const char *fuzz_output_file(void);
 bool fuzz_accepted(enum tutti_status status, const struct tutti_error *err);
 /* Aborts unless the status is TUTTI_OK. */
 void fuzz_require(enum tutti_status status, const struct tutti_error *err);
+/* Aborts, with those words, unless the condition holds. */
+void fuzz_expect(bool condition, const char *broken_promise);
 
 #endif

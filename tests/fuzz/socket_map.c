@@ -8,8 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct tutti_socket_map map = {0};
     if (fuzz_accepted(tutti_socket_map_read(fuzz_input_file(data, size), &map, &err), &err))
         for (size_t i = 0; i < map.count; i++)
-            if (!tutti_socket_map_find(&map, map.entries[i].key))
-                fuzz_require(tutti_fail(&err, TUTTI_ERR_INTERNAL, "entry %zu is lost", i), &err);
+            fuzz_expect(tutti_socket_map_find(&map, map.entries[i].key), "an entry is lost");
     tutti_socket_map_release(&map);
     return 0;
 }

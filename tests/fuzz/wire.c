@@ -11,27 +11,20 @@
 #define FRAMES 3
 #define FRAME_BYTES 5008
 
-static void require(bool condition, const char *broken_promise)
-{
-    struct tutti_error err;
-    fuzz_require(condition ? TUTTI_OK : tutti_fail(&err, TUTTI_ERR_INTERNAL, "%s", broken_promise),
-                 &err);
-}
-
 static void shake_hands(int fd, bool serving)
 {
     struct tutti_token token = tutti_token_from_text("secret");
     struct tutti_handshake handshake = {.fd = fd};
-    require(!serving || tutti_handshake_serve(&handshake, fd), "the greeting was not sent");
-    require(tutti_handshake_advance(&handshake, &token) == TUTTI_IO_BROKEN,
-            "a stranger was let in");
+    fuzz_expect(!serving || tutti_handshake_serve(&handshake, fd), "the greeting was not sent");
+    fuzz_expect(tutti_handshake_advance(&handshake, &token) == TUTTI_IO_BROKEN,
+                "a stranger was let in");
 }
 
 /* The plane has no thread and knows no peer's address, so it dials nobody. */
 static void serve_link(struct tutti_plane *plane, int *fd)
 {
     struct tutti_link_end *link = calloc(1, sizeof *link);
-    require(link, "no memory");
+    fuzz_expect(link, "no memory");
     *link = (struct tutti_link_end){.peer = 1, .handshake.fd = *fd, .trusted = true};
     plane->links = plane->peers[1].link = link;
     *fd = -1;
@@ -39,8 +32,8 @@ static void serve_link(struct tutti_plane *plane, int *fd)
     pthread_mutex_lock(&plane->lock);
     tutti_link_serve(plane, link);
     pthread_mutex_unlock(&plane->lock);
-    require(tutti_control_failed(&plane->control) || tutti_control_has_left(&plane->control, 1),
-            "a link ended unnoticed");
+    fuzz_expect(tutti_control_failed(&plane->control) || tutti_control_has_left(&plane->control, 1),
+                "a link ended unnoticed");
 }
 
 static void read_frames(struct tutti_plane *plane, int fd)
@@ -59,7 +52,7 @@ static void read_frames(struct tutti_plane *plane, int fd)
     while (!stream.ended)
         for (tutti_channel_progress(&stream.channel);
              tutti_channel_peek(&stream.channel, 0, &frame);) {
-            require(frame.bytes <= FRAME_BYTES, "a frame overflows its slot");
+            fuzz_expect(frame.bytes <= FRAME_BYTES, "a frame overflows its slot");
             tutti_channel_release(&stream.channel);
         }
 }
@@ -84,7 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int ends[2];
     if (size == 0 || size > MOST_BYTES)
         return 0;
-    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0, "no sockets");
+    fuzz_expect(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0, "no sockets");
     tutti_socket_write_by(ends[1], data + 1, size - 1, TUTTI_NEVER);
     shutdown(ends[1], SHUT_WR);
     if (data[0] & 2)
