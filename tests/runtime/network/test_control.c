@@ -162,7 +162,11 @@ static bool send_a_vast_message(struct rank *rank)
     struct tutti_plane *plane = tutti_plane_of(rank->comm->control);
     struct tutti_message_header header = {TUTTI_MESSAGE_DATA, UINT32_MAX, 0};
     struct tutti_error error;
-    if (rank->number == 1) {
+    /* Rank 0 says when it has its communicator, or the failure could reach it while it makes it. */
+    if (rank->number == 0) {
+        tutti_control_send(&plane->control, 1, 1, "", 0, NULL);
+    } else {
+        REQUIRE(rank, tutti_control_receive(&plane->control, 0, 1, &header, 0, &error) == TUTTI_OK);
         pthread_mutex_lock(&plane->lock);
         send(plane->peers[0].link->handshake.fd, &header, sizeof header, MSG_NOSIGNAL);
         pthread_mutex_unlock(&plane->lock);
