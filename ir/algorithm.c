@@ -11,6 +11,7 @@
 #include "ir/maxima.h"
 #include "ir/policy.h"
 #include "support/array.h"
+#include "support/fraction.h"
 #include "support/groups.h"
 #include "support/random.h"
 #include "support/text.h"
@@ -100,10 +101,10 @@ static enum tutti_status store_via(struct tutti_algorithm *algorithm,
     if (count <= algorithm->via_count &&
         memcmp(algorithm->via + algorithm->via_count - count, route->via, bytes) == 0)
         return TUTTI_OK;
-    if (count >= TUTTI_MAX_NODES || algorithm->via_count + count > TUTTI_MAX_VIA_NODES)
-        return tutti_fail(err, TUTTI_ERR_INPUT,
-                          "the sends pass through more than the limit of %d nodes",
-                          count >= TUTTI_MAX_NODES ? TUTTI_MAX_NODES : TUTTI_MAX_VIA_NODES);
+    if (count > TUTTI_MAX_VIA_OF_SEND || algorithm->via_count + count > TUTTI_MAX_VIA_NODES)
+        return tutti_fail(
+            err, TUTTI_ERR_INPUT, "the sends pass through more than the limit of %d nodes",
+            count > TUTTI_MAX_VIA_OF_SEND ? TUTTI_MAX_VIA_OF_SEND : TUTTI_MAX_VIA_NODES);
     if (!TUTTI_RESERVE(algorithm->via, algorithm->via_capacity, algorithm->via_count + count))
         return tutti_fail_memory(err, "adding a send");
     memcpy(algorithm->via + algorithm->via_count, route->via, bytes);
@@ -136,10 +137,10 @@ enum tutti_status tutti_algorithm_add_send(struct tutti_algorithm *algorithm, in
     return TUTTI_OK;
 }
 
-static uint64_t sort_key(const struct tutti_send *send)
+static tutti_wide sort_key(const struct tutti_send *send)
 {
-    return (uint64_t)send->op << 62 | (uint64_t)send->source << 46 |
-           (uint64_t)send->destination << 30 | (uint64_t)send->chunk;
+    return (tutti_wide)send->op << 96 | (tutti_wide)send->source << 64 |
+           (tutti_wide)send->destination << 32 | send->chunk;
 }
 
 static int compare_sends(const void *a, const void *b)
@@ -149,12 +150,12 @@ static int compare_sends(const void *a, const void *b)
 
 /* Sorts by one byte of the key at a time, and skips the bytes in which no sends differ. Returns
  * false when memory ran out. */
-static bool radix_sort(struct tutti_step *step, uint64_t differing_bits)
+static bool radix_sort(struct tutti_step *step, tutti_wide differing_bits)
 {
     struct tutti_send *spare = reallocarray(NULL, step->send_count, sizeof *spare);
     if (!spare)
         return false;
-    for (int shift = 0; shift < 64; shift += 8) {
+    for (int shift = 0; shift < 128; shift += 8) {
         if ((differing_bits >> shift & 0xff) == 0)
             continue;
         struct tutti_send *sends = step->sends;
@@ -174,10 +175,10 @@ static bool radix_sort(struct tutti_step *step, uint64_t differing_bits)
 
 static void sort_sends(struct tutti_step *step)
 {
-    uint64_t differing_bits = 0;
+    tutti_wide differing_bits = 0;
     bool is_sorted = true;
     for (size_t i = 1; i < step->send_count; i++) {
-        uint64_t before = sort_key(&step->sends[i - 1]), key = sort_key(&step->sends[i]);
+        tutti_wide before = sort_key(&step->sends[i - 1]), key = sort_key(&step->sends[i]);
         differing_bits |= before ^ key;
         is_sorted &= before <= key;
     }
@@ -266,7 +267,9 @@ uint64_t tutti_algorithm_fingerprint(const struct tutti_algorithm *algorithm)
         uint64_t sum = 0; /* so that the order within a step does not matter */
         for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
             const struct tutti_send *send = &algorithm->steps[step].sends[i];
-            uint64_t one = tutti_hash_add(0, sort_key(send));
+            uint64_t one =
+                tutti_hash_add(0, (uint64_t)send->op << 62 ^ (uint64_t)send->source << 46 ^
+                                      (uint64_t)send->destination << 30 ^ (uint64_t)send->chunk);
             for (int position = 1; position <= send->via_count; position++)
                 one = tutti_hash_add(one, tutti_send_node(algorithm, send, position));
             sum += one;

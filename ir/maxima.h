@@ -8,14 +8,15 @@
 #define TUTTI_MAX_FILE_BYTES (512 << 20)
 #define TUTTI_MAX_NAME_BYTES 1024
 
-#define TUTTI_MAX_RANKS 4096
-#define TUTTI_MAX_NODES 65535
-#define TUTTI_MAX_LINKS (1 << 20) /* one for each direction */
-#define TUTTI_MAX_LIMITS 65535
+#define TUTTI_MAX_RANKS (1 << 17)
+#define TUTTI_MAX_NODES (1 << 20)
+#define TUTTI_MAX_LINKS (1 << 22) /* one for each direction */
+#define TUTTI_MAX_LIMITS (1 << 19)
 #define TUTTI_MAX_GB_PER_S 1000000000
 #define TUTTI_MAX_LATENCY_US 1000000000
 
-#define TUTTI_MAX_HOLDERS 8192 /* ranks, relays and aggregators, where routes are needed */
+/* These three are for a table of all routes, which symmetric algorithms do without. */
+#define TUTTI_MAX_HOLDERS 8192 /* ranks, relays and aggregators */
 #define TUTTI_MAX_ROUTES (1 << 23)
 #define TUTTI_MAX_ROUTE_HOPS (1 << 26) /* of all routes together */
 
@@ -24,6 +25,7 @@
 #define TUTTI_MAX_STEPS (1 << 20)
 #define TUTTI_MAX_ROUNDS 1000000000000 /* of one step */
 #define TUTTI_MAX_SENDS (1 << 25)
+#define TUTTI_MAX_VIA_OF_SEND 65535
 #define TUTTI_MAX_VIA_NODES (1 << 26) /* nodes passed through, by all sends together */
 
 #endif

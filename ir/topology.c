@@ -43,7 +43,7 @@ struct table {
 
 struct tutti_topology_index {
     struct table names; /* keyed by a hash, so equal keys need their names compared */
-    struct table pairs; /* keyed by both ends */
+    struct table pairs; /* keyed by a hash of both ends, which with one end gives the other */
     size_t node_capacity, link_capacity, limit_capacity, note_capacity;
 };
 
@@ -86,11 +86,9 @@ static uint32_t name_key(const char *name)
     return (uint32_t)tutti_hash_text(0, name);
 }
 
-_Static_assert(TUTTI_MAX_NODES <= UINT16_MAX, "a pair of nodes fits a key");
-
 static uint32_t pair_key(int from, int to)
 {
-    return (uint32_t)from << 16 | (uint32_t)to;
+    return (uint32_t)from * UINT32_C(0x9e3779b1) + (uint32_t)to;
 }
 
 int tutti_topology_find_node(const struct tutti_topology *topology, const char *name)
@@ -112,7 +110,7 @@ int tutti_topology_find_link(const struct tutti_topology *topology, int from, in
     const struct table *pairs = &topology->index->pairs;
     uint32_t key = pair_key(from, to);
     for (size_t at = table_home(pairs, key); pairs->slots[at].entry; at = table_next(pairs, at))
-        if (pairs->slots[at].key == key)
+        if (pairs->slots[at].key == key && topology->links[pairs->slots[at].entry - 1].from == from)
             return pairs->slots[at].entry - 1;
     return TUTTI_NONE;
 }

@@ -327,7 +327,7 @@ static enum tutti_status check_pair_count(struct chooser *c, struct tutti_error 
 static enum tutti_status add_all_pairs(struct chooser *c, struct tutti_error *err)
 {
     const struct tutti_topology *topology = c->topology;
-    if (topology->rank_count * topology->rank_count > TUTTI_MAX_ROUTES)
+    if ((int64_t)topology->rank_count * topology->rank_count > TUTTI_MAX_ROUTES)
         TUTTI_TRY(check_pair_count(c, err));
     for (c->source = 0; c->source < topology->node_count; c->source++) {
         if (!tutti_node_holds(&topology->nodes[c->source]))

@@ -5,6 +5,7 @@
 #include "support/array.h"
 #include "synth/convert/msccl_program.h"
 
+#define MOST_GPUS 4096
 #define MOST_BLOCKS_A_GPU 4096
 #define MOST_CHANNELS 4096
 
@@ -248,12 +249,12 @@ static enum tutti_status read_heading(const struct reader *reader, const struct 
     snprintf(program->protocol, sizeof program->protocol, "%s", tutti_element_text(algo, "proto"));
     int gpus = tutti_element_count(algo, "gpu"), in_place = 0;
     program->ranks = gpus;
-    TUTTI_TRY(read_optional(reader, algo, "ngpus", 1, TUTTI_MAX_RANKS, &program->ranks));
-    if (gpus != program->ranks || gpus == 0 || gpus > TUTTI_MAX_RANKS)
+    TUTTI_TRY(read_optional(reader, algo, "ngpus", 1, MOST_GPUS, &program->ranks));
+    if (gpus != program->ranks || gpus == 0 || gpus > MOST_GPUS)
         return tutti_fail(reader->err, TUTTI_ERR_INPUT,
                           "line %d: there are %d <gpu> elements, and should be as many as ngpus "
                           "says, from 1 to %d",
-                          algo->line, gpus, TUTTI_MAX_RANKS);
+                          algo->line, gpus, MOST_GPUS);
     TUTTI_TRY(read_optional(reader, algo, "inplace", 0, 1, &in_place));
     int out_of_place = 0;
     TUTTI_TRY(read_optional(reader, algo, "outofplace", 0, 1, &out_of_place));
@@ -296,7 +297,7 @@ static int infer_root(const struct tutti_msccl_program *program)
     if (root >= 0 && root < program->ranks)
         return (int)root;
     bool spreads = tutti_collective_starts_at_root(program->collective);
-    bool is_ruled_out[TUTTI_MAX_RANKS] = {0};
+    bool is_ruled_out[MOST_GPUS] = {0};
     for (int i = 0; i < program->step_count; i++) {
         const struct tutti_msccl_opcode *code = &tutti_msccl_opcodes[program->steps[i].op];
         is_ruled_out[program->blocks[program->steps[i].block].rank] |=

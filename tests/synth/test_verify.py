@@ -103,7 +103,7 @@ class Verify(CommandTest):
             ),
             ("topology.nodes.1.kind", "swich", "did you mean 'switch'"),
             ("topology.nodes.1.owner", 2, "owner 2 is out of range"),
-            ("topology.nodes", [{"name": str(i)} for i in range(4097)], "limit of 4096 ranks"),
+            ("topology.nodes", [{"name": str(i)} for i in range(131073)], "limit of 131072 ranks"),
             ("topology.links.0.between.1", "gpu9", "topology: links[0]: unknown node 'gpu9'"),
             ("topology.links.0.between.1", "gpu0", "joins 'gpu0' to itself"),
             ("topology.links.0.gb_per_s", 0, "links[0]: 'gb_per_s' is 0"),

@@ -95,8 +95,8 @@ class Generators(WiringTest):
             ("ring:8@0", "above zero"),
             ("ring:8@nan", "above zero"),
             ("mesh:8", "full-mesh:8"),
-            ("torus:100x100", "limit of 4096 ranks"),
-            ("ring:99999999999999999999", "limit of 4096 ranks"),
+            ("torus:400x400", "limit of 131072 ranks"),
+            ("ring:99999999999999999999", "limit of 131072 ranks"),
             ("hypercube:24", "power of two"),
         ]:
             self.assert_refused(["topology", source], source, cause)
@@ -158,7 +158,7 @@ class Hosts(WiringTest):
         self.synth("topology", "dgx2", "--hosts", 2, "-o", "two.json")
         for words, cause in [
             (["two.json", "--hosts", 2], "copies one host"),
-            (["dgx2", "--hosts", 1000], "limit of 4096 ranks"),
+            (["dgx2", "--hosts", 10000], "limit of 131072 ranks"),
             (["dgx2", "--network", "rail"], "needs --hosts"),
             (["dgx2", "--oversubscribe", 2], "needs --hosts"),
             (["dgx2", "--hosts", 2, "--network", "bus"], "flat, rail or oversubscribed"),

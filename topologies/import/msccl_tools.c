@@ -9,6 +9,7 @@
 #include "topologies/import/importers.h"
 #include "topologies/policy.h"
 
+#define MOST_RANKS 4096 /* the file has a square matrix of them */
 #define MOST_CHUNKS_A_ROUND 1e6
 
 static bool is_bandwidth(const json_t *value)
@@ -20,9 +21,8 @@ static bool is_bandwidth(const json_t *value)
 static void read_links(struct tutti_wiring *wiring, const json_t *links, double unit)
 {
     size_t count = json_array_size(links);
-    if (count == 0 || count > TUTTI_MAX_RANKS)
-        tutti_wiring_refuse(wiring, "links: expected a square matrix of 1 to %d rows",
-                            TUTTI_MAX_RANKS);
+    if (count == 0 || count > MOST_RANKS)
+        tutti_wiring_refuse(wiring, "links: expected a square matrix of 1 to %d rows", MOST_RANKS);
     for (size_t rank = 0; rank < count && tutti_wiring_ok(wiring); rank++)
         tutti_wiring_add_node(wiring, tutti_plain_node(TUTTI_NODE_RANK), "gpu%zu", rank);
     for (size_t to = 0; to < count && tutti_wiring_ok(wiring); to++) {
@@ -57,7 +57,7 @@ static void read_switch(struct tutti_wiring *wiring, const json_t *entry, size_t
                         double unit, int *links)
 {
     const struct tutti_topology *topology = wiring->topology;
-    bool sources[TUTTI_MAX_RANKS] = {0}, destinations[TUTTI_MAX_RANKS] = {0};
+    bool sources[MOST_RANKS] = {0}, destinations[MOST_RANKS] = {0};
     const json_t *bandwidth = json_array_get(entry, 2);
     const char *name = json_string_value(json_array_get(entry, 3));
     if (!mark_nodes(json_array_get(entry, 0), topology->node_count, sources) ||
