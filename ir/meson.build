@@ -1,6 +1,7 @@
 ir_sources = files(
   'algorithm.c',
   'chain.c',
+  'claims/any_path.c',
   'claims/bounds.c',
   'claims/claims.c',
   'claims/duals.c',

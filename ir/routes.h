@@ -13,6 +13,7 @@
 enum tutti_route_rule {
     TUTTI_ROUTES_WIDEST,
     TUTTI_ROUTES_SHORTEST, /* a direct link, else the fewest hops, through any host */
+    TUTTI_ROUTES_ANY,      /* every path through switches; only for claims, and has no table */
 };
 
 struct tutti_route {
@@ -41,6 +42,11 @@ enum tutti_status tutti_routes_create(const struct tutti_topology *topology,
 enum tutti_status tutti_routes_create_by(const struct tutti_topology *topology,
                                          enum tutti_route_rule rule, struct tutti_routes **out,
                                          struct tutti_error *err);
+/* Only the routes that start at these nodes, which are in ascending order. It takes time in
+ * proportion to their number and the topology's size, so it serves machines of any size. */
+enum tutti_status tutti_routes_create_from(const struct tutti_topology *topology,
+                                           const int *sources, int source_count,
+                                           struct tutti_routes **out, struct tutti_error *err);
 /* Copies only the routes that `is_kept` marks. */
 enum tutti_status tutti_routes_select(const struct tutti_routes *routes, const bool *is_kept,
                                       struct tutti_routes **out, struct tutti_error *err);

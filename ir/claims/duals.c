@@ -156,51 +156,52 @@ static enum tutti_status demand_of_paths(const struct tutti_cost_bound *bound,
     return ready ? TUTTI_OK : tutti_fail_memory(err, "checking paths");
 }
 
-struct edge {
-    int64_t price;
-    int ends[2];
-};
-
-static int compare_edges(const void *a, const void *b)
+static int compare_prices(const void *a, const void *b)
 {
-    int64_t first = ((const struct edge *)a)->price, second = ((const struct edge *)b)->price;
-    return (first > second) - (first < second);
+    const struct tutti_priced_send *first = a, *second = b;
+    return (first->price > second->price) - (first->price < second->price);
 }
 
 /* If the routes cheaper than p leave the ranks in k parts, every chunk takes 2(k - 1) sends that
  * cost p or more: k - 1 before some part has it whole, and one more into each other part. Summed
  * over p, that is twice the tree that Kruskal's method finds. */
+bool tutti_witness_span_twice(const struct tutti_topology *topology,
+                              struct tutti_priced_send *sends, int count, tutti_wide *demand)
+{
+    int *parts = tutti_array_create(topology->node_count, sizeof *parts);
+    bool *has_rank = tutti_array_create(topology->node_count, sizeof *has_rank); /* by part */
+    bool ready = parts && has_rank;
+    for (int rank = 0; ready && rank < topology->rank_count; rank++)
+        has_rank[topology->rank_nodes[rank]] = true;
+    if (ready) {
+        qsort(sends, count, sizeof *sends, compare_prices);
+        tutti_sets_reset(parts, topology->node_count);
+    }
+    for (int i = 0; ready && i < count; i++) {
+        int a = tutti_sets_find(parts, sends[i].ends[0]),
+            b = tutti_sets_find(parts, sends[i].ends[1]);
+        if (a != b && has_rank[a] && has_rank[b])
+            *demand += 2 * (tutti_wide)sends[i].price;
+        tutti_sets_join(parts, a, b);
+        has_rank[tutti_sets_find(parts, a)] = has_rank[a] || has_rank[b];
+    }
+    free(parts);
+    free(has_rank);
+    return ready;
+}
+
 static enum tutti_status demand_of_spanning_tree(const struct tutti_cost_bound *bound,
                                                  const struct tutti_routes *routes,
                                                  tutti_wide *demand, struct tutti_error *err)
 {
-    const struct tutti_topology *topology = routes->topology;
-    struct edge *edges = tutti_array_create(routes->count, sizeof *edges);
-    int *parts = tutti_array_create(topology->node_count, sizeof *parts);
-    bool *has_rank = tutti_array_create(topology->node_count, sizeof *has_rank); /* by part */
-    bool ready = edges && parts && has_rank;
-    for (int rank = 0; ready && rank < topology->rank_count; rank++)
-        has_rank[topology->rank_nodes[rank]] = true;
-    for (int i = 0; ready && i < routes->count; i++) {
+    struct tutti_priced_send *sends = tutti_array_create(routes->count, sizeof *sends);
+    for (int i = 0; sends && i < routes->count; i++) {
         const struct tutti_route *route = &routes->routes[i];
-        edges[i] =
-            (struct edge){route_price(route, bound->prices), {route->source, route->destination}};
+        sends[i] = (struct tutti_priced_send){route_price(route, bound->prices),
+                                              {route->source, route->destination}};
     }
-    if (ready) {
-        qsort(edges, routes->count, sizeof *edges, compare_edges);
-        tutti_sets_reset(parts, topology->node_count);
-    }
-    for (int i = 0; ready && i < routes->count; i++) {
-        int a = tutti_sets_find(parts, edges[i].ends[0]),
-            b = tutti_sets_find(parts, edges[i].ends[1]);
-        if (a != b && has_rank[a] && has_rank[b])
-            *demand += 2 * (tutti_wide)edges[i].price;
-        tutti_sets_join(parts, a, b);
-        has_rank[tutti_sets_find(parts, a)] = has_rank[a] || has_rank[b];
-    }
-    free(edges);
-    free(parts);
-    free(has_rank);
+    bool ready = sends && tutti_witness_span_twice(routes->topology, sends, routes->count, demand);
+    free(sends);
     return ready ? TUTTI_OK : tutti_fail_memory(err, "checking a spanning tree");
 }
 

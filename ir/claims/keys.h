@@ -15,6 +15,7 @@ static const char *const tutti_optimum_keys[TUTTI_OPTIMUM_COUNT] = {
 static const char *const tutti_rule_keys[] = {
     [TUTTI_ROUTES_WIDEST] = "widest",
     [TUTTI_ROUTES_SHORTEST] = "shortest",
+    [TUTTI_ROUTES_ANY] = "any",
 };
 
 static const char *const tutti_witness_keys[] = {

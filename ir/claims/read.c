@@ -182,15 +182,16 @@ static enum tutti_status read_scope(const json_t *json, const struct tutti_topol
                    read_text(json, "routes", rule, sizeof rule) &&
                    read_text(json, "nics", nics, sizeof nics);
     *scope = (struct tutti_claim_scope){
-        .rule = strcmp(rule, tutti_rule_keys[TUTTI_ROUTES_WIDEST]) ? TUTTI_ROUTES_SHORTEST
-                                                                   : TUTTI_ROUTES_WIDEST,
         .omits_nics = strcmp(nics, "nearest") == 0,
         .has_aggregators = tutti_topology_has_node_kind(topology, TUTTI_NODE_AGGREGATOR),
     };
+    while (scope->rule < TUTTI_ROUTES_ANY && strcmp(rule, tutti_rule_keys[scope->rule]) != 0)
+        scope->rule++;
     if (!is_read || strcmp(rule, tutti_rule_keys[scope->rule]) != 0 ||
         (!scope->omits_nics && strcmp(nics, "all") != 0))
-        return malformed(err, ".scope",
-                         "expected \"routes\" widest or shortest, and \"nics\" all or nearest");
+        return malformed(
+            err, ".scope",
+            "expected \"routes\" widest, shortest or any, and \"nics\" all or nearest");
     return TUTTI_OK;
 }
 

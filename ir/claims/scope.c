@@ -10,11 +10,12 @@ struct tutti_claim_scope tutti_claim_scope_of(const struct tutti_routes *routes)
 
 struct tutti_scope_text tutti_claim_scope_describe(struct tutti_claim_scope scope)
 {
+    static const char *const paths[] = {[TUTTI_ROUTES_WIDEST] = "the hardware's routes",
+                                        [TUTTI_ROUTES_SHORTEST] = "the routes of fewest hops",
+                                        [TUTTI_ROUTES_ANY] = "any path"};
     struct tutti_scope_text out;
     snprintf(out.text, sizeof out.text, "sends along %s%s, with no coding and %s",
-             scope.rule == TUTTI_ROUTES_WIDEST ? "the hardware's routes"
-                                               : "the routes of fewest hops",
-             scope.omits_nics ? " through the nearest NICs" : "",
+             paths[scope.rule], scope.omits_nics ? " through the nearest NICs" : "",
              scope.has_aggregators ? "in-switch reduction or multicast only in the aggregators"
                                    : "no in-switch reduction or multicast (NVLS, SHARP)");
     return out;

@@ -92,6 +92,8 @@ static enum tutti_status find_demand(const struct tutti_cost_bound *bound,
                                      struct tutti_bound_subject subject, tutti_wide *demand,
                                      struct tutti_error *err)
 {
+    if (subject.rule == TUTTI_ROUTES_ANY)
+        return tutti_witness_demand_on_any_path(bound, &subject, demand, err);
     struct tutti_routes *made = NULL;
     if (!subject.routes) {
         TUTTI_TRY(tutti_routes_create_by(subject.topology, subject.rule, &made, err));
@@ -207,7 +209,7 @@ enum tutti_status tutti_step_bound_check(const struct tutti_step_bound *bound,
     /* The count over links is a lower bound, and is nearly always enough. It saves listing the
      * millions of routes of a large machine. */
     TUTTI_TRY(count_sends_over_links(topology, from, to, &sends, err));
-    if (sends < bound->steps)
+    if (sends < bound->steps && subject->rule != TUTTI_ROUTES_ANY)
         TUTTI_TRY(count_sends_over_routes(subject, from, to, &sends, err));
     if (sends < bound->steps)
         return tutti_fail(err, TUTTI_ERR_INVALID, "rank %d reaches rank %d in %d sends, not %d",

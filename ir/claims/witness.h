@@ -19,5 +19,19 @@ tutti_wide tutti_witness_crossing_kb_per_s(const struct tutti_cut *cut,
 enum tutti_status tutti_witness_priced_demand(const struct tutti_cost_bound *bound,
                                               const struct tutti_bound_subject *subject,
                                               tutti_wide *demand, struct tutti_error *err);
+/* The same under TUTTI_ROUTES_ANY, from the links alone. */
+enum tutti_status tutti_witness_demand_on_any_path(const struct tutti_cost_bound *bound,
+                                                   const struct tutti_bound_subject *subject,
+                                                   tutti_wide *demand, struct tutti_error *err);
+
+struct tutti_priced_send {
+    int64_t price;
+    int ends[2];
+};
+
+/* Adds to `demand` twice the price of the cheapest tree of these sends that spans the ranks. It
+ * sorts them. False when memory ran out. */
+bool tutti_witness_span_twice(const struct tutti_topology *topology,
+                              struct tutti_priced_send *sends, int count, tutti_wide *demand);
 
 #endif

@@ -324,39 +324,67 @@ static enum tutti_status check_pair_count(struct chooser *c, struct tutti_error 
     return TUTTI_OK;
 }
 
+static enum tutti_status add_source(struct chooser *c, int source, struct tutti_error *err)
+{
+    const struct tutti_topology *topology = c->topology;
+    c->source = source;
+    tutti_link_paths_search(&c->anywhere, source);
+    for (c->destination = 0; c->destination < topology->node_count; c->destination++)
+        if (tutti_link_paths_hops(&c->anywhere, c->destination) > 0 &&
+            tutti_node_holds(&topology->nodes[c->destination]))
+            TUTTI_TRY(add_pair(c, err));
+    return TUTTI_OK;
+}
+
 static enum tutti_status add_all_pairs(struct chooser *c, struct tutti_error *err)
 {
     const struct tutti_topology *topology = c->topology;
     if ((int64_t)topology->rank_count * topology->rank_count > TUTTI_MAX_ROUTES)
         TUTTI_TRY(check_pair_count(c, err));
-    for (c->source = 0; c->source < topology->node_count; c->source++) {
-        if (!tutti_node_holds(&topology->nodes[c->source]))
-            continue;
-        tutti_link_paths_search(&c->anywhere, c->source);
-        for (c->destination = 0; c->destination < topology->node_count; c->destination++)
-            if (tutti_link_paths_hops(&c->anywhere, c->destination) > 0 &&
-                tutti_node_holds(&topology->nodes[c->destination]))
-                TUTTI_TRY(add_pair(c, err));
-    }
+    for (int node = 0; node < topology->node_count; node++)
+        if (tutti_node_holds(&topology->nodes[node]))
+            TUTTI_TRY(add_source(c, node, err));
     return TUTTI_OK;
+}
+
+static struct chooser chooser_for(const struct tutti_topology *topology, enum tutti_route_rule rule,
+                                  int64_t pairs)
+{
+    int share = (int)(TUTTI_NETWORK_ROUTE_BUDGET / TUTTI_MAX(pairs, 1));
+    return (struct chooser){
+        .topology = topology,
+        .routing = {topology, rule, NULL},
+        .choices_per_pair = TUTTI_MIN(TUTTI_MAX(share, 1), TUTTI_MAX_ROUTES_PER_PAIR),
+    };
 }
 
 enum tutti_status tutti_routes_create_by(const struct tutti_topology *topology,
                                          enum tutti_route_rule rule, struct tutti_routes **out,
                                          struct tutti_error *err)
 {
-    int holders = tutti_topology_holder_count(topology);
+    int64_t holders = tutti_topology_holder_count(topology);
     if (holders > TUTTI_MAX_HOLDERS)
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "topology '%s' has more than the limit of %d nodes that hold chunks",
                           topology->name, TUTTI_MAX_HOLDERS);
-    int share = TUTTI_NETWORK_ROUTE_BUDGET / TUTTI_MAX(holders * holders, 1);
-    struct chooser chooser = {.topology = topology,
-                              .routing = {topology, rule, NULL},
-                              .choices_per_pair =
-                                  TUTTI_MIN(TUTTI_MAX(share, 1), TUTTI_MAX_ROUTES_PER_PAIR)};
+    struct chooser chooser = chooser_for(topology, rule, holders * holders);
     enum tutti_status status =
         prepare(&chooser) ? add_all_pairs(&chooser, err) : tutti_fail_memory(err, "listing routes");
+    release(&chooser);
+    return tutti_routes_deliver(status, chooser.routes, out, err);
+}
+
+enum tutti_status tutti_routes_create_from(const struct tutti_topology *topology,
+                                           const int *sources, int source_count,
+                                           struct tutti_routes **out, struct tutti_error *err)
+{
+    struct chooser chooser =
+        chooser_for(topology, TUTTI_ROUTES_WIDEST,
+                    (int64_t)source_count * tutti_topology_holder_count(topology));
+    enum tutti_status status =
+        prepare(&chooser) ? TUTTI_OK : tutti_fail_memory(err, "listing routes");
+    for (int i = 0; status == TUTTI_OK && i < source_count; i++)
+        status = add_source(&chooser, sources[i], err);
     release(&chooser);
     return tutti_routes_deliver(status, chooser.routes, out, err);
 }

@@ -7,6 +7,7 @@ struct finder {
     struct tutti_gateways *gateways;
     struct tutti_link_paths paths;
     bool *is_nic; /* by node */
+    bool has_nics;
 };
 
 static bool add_gateway(struct tutti_gateways *gateways, int holder, struct tutti_gateway gateway,
@@ -29,6 +30,9 @@ static bool add_gateway(struct tutti_gateways *gateways, int holder, struct tutt
 
 static bool add_nics(struct finder *finder, int holder)
 {
+    /* Where links state no kind, this search covers the whole machine. */
+    if (!finder->has_nics)
+        return true;
     struct tutti_link_paths *paths = &finder->paths;
     tutti_link_paths_search(paths, holder);
     for (int i = 1; i < paths->reached_count; i++) {
@@ -98,8 +102,10 @@ bool tutti_gateways_find(struct tutti_gateways *gateways, const struct tutti_rou
     bool has_memory =
         tutti_link_paths_init(&finder.paths, routing, TUTTI_LINKS_IN_HOST, is_inbound) &&
         gateways->start && finder.is_nic;
-    for (int node = 0; has_memory && node < topology->node_count; node++)
+    for (int node = 0; has_memory && node < topology->node_count; node++) {
         finder.is_nic[node] = may_be_connected_nic(topology, node);
+        finder.has_nics |= finder.is_nic[node];
+    }
     for (int node = 0; has_memory && node < topology->node_count; node++) {
         if (tutti_node_holds(&topology->nodes[node]) && !lacks_gpudirect[node])
             has_memory = add_gateways_of(&finder, node);
