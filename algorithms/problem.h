@@ -22,7 +22,15 @@ struct tutti_budget {
     uint64_t seed;
     int jobs;
     void (*progress)(const char *line); /* or NULL */
+    int64_t engine_effort;              /* the most for one run of an engine, or 0 for no limit */
 };
+
+/* An engine's own allowance of effort, lowered to the budget's. */
+static inline int64_t tutti_budget_limit(const struct tutti_budget *budget, int64_t effort)
+{
+    return budget && budget->engine_effort && budget->engine_effort < effort ? budget->engine_effort
+                                                                             : effort;
+}
 
 /* NULL is a budget that is never spent. */
 static inline bool tutti_budget_spent(const struct tutti_budget *budget)

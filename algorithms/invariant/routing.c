@@ -213,7 +213,8 @@ enum tutti_status tutti_sum_routing_build(struct tutti_engine_request *request,
 {
     const double send_prices[] = {TUTTI_INVARIANT_SEND_PRICES};
     int64_t effort =
-        request->hurried ? TUTTI_INVARIANT_HURRIED_EFFORT : TUTTI_INVARIANT_FULL_EFFORT;
+        tutti_budget_limit(request->budget, request->hurried ? TUTTI_INVARIANT_HURRIED_EFFORT
+                                                             : TUTTI_INVARIANT_FULL_EFFORT);
     struct router router = {.request = request};
     enum tutti_status status = open_router(&router, graph, tree, err);
     for (size_t i = 0; status == TUTTI_OK && i < (only_for_cost ? 1 : TUTTI_LENGTH(send_prices));

@@ -145,6 +145,8 @@ static void allow_effort(struct packer *packer, int divisor)
         (context->request->hurried ? TUTTI_TREES_HURRIED_EFFORT : TUTTI_TREES_FULL_EFFORT) /
             divisor +
         TUTTI_TREES_EFFORT_PER_SEND * sends;
+    packer->fitter.effort_left =
+        tutti_budget_limit(context->request->budget, packer->fitter.effort_left);
     packer->fitter.stopped = context->out_of_memory || tutti_budget_spent(context->request->budget);
 }
 
