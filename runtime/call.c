@@ -78,8 +78,8 @@ const char *tutti_kind_name(int kind)
 {
     if ((size_t)kind < TUTTI_COLLECTIVE_COUNT)
         return tutti_collective_name(kind);
-    static const char *const names[] = {"barrier",  "allgatherv",     "gatherv",
-                                        "scatterv", "reducescatterv", "alltoallv"};
+    static const char *const names[] = {"barrier",        "allgatherv", "gatherv", "scatterv",
+                                        "reducescatterv", "alltoallv",  "custom"};
     if (tutti_kind_is_composed(kind))
         return names[kind - TUTTI_CALL_BARRIER];
     return kind == TUTTI_TRANSFER ? "send/receive" : "unknown";

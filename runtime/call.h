@@ -19,7 +19,7 @@
 /* Whether this enum tutti_call_kind has no algorithms of its own, and runs as other calls. */
 static inline bool tutti_kind_is_composed(int kind)
 {
-    return kind >= TUTTI_CALL_BARRIER && kind <= TUTTI_CALL_ALLTOALLV;
+    return kind >= TUTTI_CALL_BARRIER && kind <= TUTTI_CALL_CUSTOM;
 }
 
 /* These two take an enum tutti_call_kind, or any other value. */
@@ -27,7 +27,7 @@ static inline bool tutti_kind_reduces(int kind)
 {
     return (size_t)kind < TUTTI_COLLECTIVE_COUNT
                ? tutti_collective_reduces((enum tutti_collective)kind)
-               : kind == TUTTI_CALL_REDUCESCATTERV;
+               : kind == TUTTI_CALL_REDUCESCATTERV || kind == TUTTI_CALL_CUSTOM;
 }
 
 static inline bool tutti_kind_has_root(int kind)

@@ -50,6 +50,8 @@ struct tutti_executor {
      * to reach the same call. */
     uint32_t short_block_bytes;
     bool shares_memory; /* with every endpoint, so that looking for a frame is no system call */
+    /* The executor sets this when it receives a TUTTI_BLOCK_OF_LONG_CALL. */
+    bool has_heard_of_long_call;
 };
 
 /* What the settings or a tuning table ask for. Zeros leave the choice to the executor. */
@@ -142,9 +144,9 @@ struct tutti_executor_ops {
     /* The copy runs in order with the launches on that stream. */
     enum tutti_status (*copy)(struct tutti_executor *executor, const struct tutti_copy *copy,
                               void *stream, struct tutti_error *err);
-    /* Gives TUTTI_TEMPORARY_BYTES of device memory, the same every time. The first call, which may
-     * allocate, is made only where `prepare` could be. */
-    enum tutti_status (*temporary)(struct tutti_executor *executor, void **memory,
+    /* Gives TUTTI_TEMPORARY_BYTES or TUTTI_LARGE_TEMPORARY_BYTES of device memory, the same every
+     * time. The first call for each, which may allocate, is made only where `prepare` could be. */
+    enum tutti_status (*temporary)(struct tutti_executor *executor, bool large, void **memory,
                                    struct tutti_error *err);
     /* If queued work has failed, this fails the communicator. Any thread may call it. May be NULL.
      */

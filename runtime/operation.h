@@ -40,6 +40,10 @@ static inline bool tutti_signature_is_block(const struct tutti_signature *signat
     return signature->kind == TUTTI_TRANSFER && signature->root != 0;
 }
 
+/* A block of an alltoallv has this for an operator if the call is a long one at its sender. The
+ * receiver accepts either, and so all ranks learn of it without a message. */
+#define TUTTI_BLOCK_OF_LONG_CALL 1
+
 static inline bool tutti_signature_equal(const struct tutti_signature *a,
                                          const struct tutti_signature *b)
 {
@@ -84,6 +88,8 @@ struct tutti_operation {
     const void *input; /* NULL where this endpoint has none */
     void *output;
     uint64_t input_stride, output_stride; /* in bytes, from one block to the next */
+    /* On the host, unless it is NULL: where each block of the output lies, whatever the stride. */
+    char *const *output_blocks;
     struct tutti_scalar scalar;
     void *stream;
     bool batched; /* launched by a library thread, on behalf of an application's group */

@@ -14,5 +14,8 @@
 /* The temporary buffer through which an alltoall in place copies its input, one window at a time.
  * Each window costs a call of its own, and each communicator that needs it keeps the memory. */
 #define TUTTI_TEMPORARY_BYTES ((size_t)4 << 20)
+/* A second one, which only the calls that need more allocate. A window of this size takes a NIC
+ * over a millisecond, which hides the launches that it costs. */
+#define TUTTI_LARGE_TEMPORARY_BYTES ((size_t)64 << 20)
 
 #endif

@@ -26,6 +26,7 @@
     CHOICE(log_level, "TUTTI_LOG", NULL, false, "warn|info|none")                                  \
     CHOICE(protocol, "TUTTI_PROTOCOL", NULL, true, "auto|flag|staged|direct")                      \
     NUMBER(invariant, "TUTTI_INVARIANT", NULL, true, 0, 0, 1)                                      \
+    NUMBER(spread, "TUTTI_SPREAD", NULL, true, 1, 0, 1)                                            \
     NUMBER(lanes, "TUTTI_LANES", NULL, true, 0, 0, TUTTI_MAX_LANES)                                \
     NUMBER(slice_bytes, "TUTTI_SLICE_BYTES", NULL, true, 0, 0, TUTTI_MAX_FRAME_BYTES)              \
     NUMBER(frame_bytes, "TUTTI_FRAME_BYTES", NULL, true, 0, 0, TUTTI_MAX_FRAME_BYTES)              \
@@ -41,7 +42,7 @@
     CHOICE(socket_family, "TUTTI_SOCKET_FAMILY", "NCCL_SOCKET_FAMILY", false,                      \
            "auto|AF_INET|AF_INET6")                                                                \
     TEXT(socket_map, "TUTTI_SOCKET_MAP", NULL, false)                                              \
-    TEXT(emulate_slowdown, "TUTTI_EMULATE_SLOWDOWN", NULL, false)                                  \
+    TEXT(emulate_slowdown, "TUTTI_EMULATE_SLOWDOWN", NULL, true)                                   \
     NUMBER(shm_disable, "TUTTI_SHM_DISABLE", NULL, false, 0, 0, 1)                                 \
     NUMBER(ib_disable, "TUTTI_IB_DISABLE", "NCCL_IB_DISABLE", false, 0, 0, 1)                      \
     TEXT(ib_hca, "TUTTI_IB_HCA", "NCCL_IB_HCA", false)                                             \

@@ -262,6 +262,24 @@ TUTTI_API enum tutti_result tutti_alltoallv(struct tutti_comm *comm, const void 
                                             const size_t *receive_offsets, enum tutti_type type,
                                             void *stream);
 
+/* Custom collectives
+ *
+ * An algorithm file may define its collective as a list of blocks, each with a size, the ranks that
+ * contribute to it and the ranks that receive it. `send` holds the blocks that this rank
+ * contributes to and `receive` those that it receives, each packed in the list's order. They may
+ * not overlap. Sizes count in units of their greatest common divisor, and a call gives each unit
+ * `count` elements. */
+
+/* Local. Finds a collective among the loaded algorithms by its name, or with NULL that of the file
+ * in use. It gives its number, and unless they are NULL, the units in this rank's two buffers. */
+TUTTI_API enum tutti_result tutti_custom_find(struct tutti_comm *comm, const char *name,
+                                              int *collective, size_t *send_units,
+                                              size_t *receive_units);
+/* `op` combines a block's contributions, and may be no average or pre-multiplied sum. */
+TUTTI_API enum tutti_result tutti_custom(struct tutti_comm *comm, const void *send, void *receive,
+                                         size_t count, enum tutti_type type, enum tutti_op op,
+                                         int collective, void *stream);
+
 /* A sum in which this rank's input is first multiplied by `*scalar`, of the given type. The scalar
  * is copied now, or with `deferred` read from the communicator's device when a call runs. */
 TUTTI_API enum tutti_result tutti_op_create_premul_sum(struct tutti_comm *comm, const void *scalar,
@@ -311,7 +329,8 @@ enum tutti_call_kind {
     TUTTI_CALL_GATHERV,
     TUTTI_CALL_SCATTERV,
     TUTTI_CALL_REDUCESCATTERV,
-    TUTTI_CALL_ALLTOALLV
+    TUTTI_CALL_ALLTOALLV,
+    TUTTI_CALL_CUSTOM
 };
 
 /* Any call, with the parameters of its function. Fields that it has no use for are ignored. */
@@ -320,7 +339,7 @@ struct tutti_arguments {
     enum tutti_call_kind kind;
     enum tutti_type type;
     enum tutti_op op;
-    int root; /* or the peer */
+    int root; /* or the peer, or the number of a custom collective */
     const void *send;
     void *receive;
     size_t count;

@@ -201,7 +201,7 @@ static enum tutti_result repeat_in_place(struct tutti_comm *comm, struct tutti_c
     uint64_t block_bytes = cached->operation.plan.timetable.block_bytes;
     void *copy;
     if (comm->device != TUTTI_DEVICE_HOST || block_bytes > window_bytes(comm->control->ranks) ||
-        comm->executor->ops->temporary(comm->executor, &copy, NULL) != TUTTI_OK)
+        comm->executor->ops->temporary(comm->executor, false, &copy, NULL) != TUTTI_OK)
         return submit_to_queue(comm, call);
     cached->operation.input = memcpy(copy, call.send, block_bytes * comm->control->ranks);
     cached->operation.output = call.receive;

@@ -21,7 +21,7 @@ struct tutti_action {
     bool prepared;
     bool runs_early; /* a copy that need not wait for the blocks before it */
     /* The operation's pointer is an offset in the temporary buffer, until the action is opened. */
-    bool reads_temporary, writes_temporary;
+    bool reads_temporary, writes_temporary, temporary_is_large;
     uint32_t salt; /* the history, which is XORed into the signature's algorithm */
     struct tutti_plan_key key;
     struct tutti_variant *variant;
@@ -37,12 +37,14 @@ struct tutti_queue {
     size_t count, operation_capacity, action_capacity, unprepared_capacity;
 };
 
-/* Host memory for what the temporary buffer cannot hold. It lasts as long as its batch's actions.
- */
+/* Host memory for the tables of a call. It lasts as long as its batch's actions. */
 struct tutti_scratch {
     struct tutti_scratch *next;
     _Alignas(16) char bytes[];
 };
+
+/* Returns NULL without memory. */
+void *tutti_scratch_add(struct tutti_scratch **list, size_t bytes);
 
 /* The actions of one call, or of a communicator's calls in a group. */
 struct tutti_batch {
@@ -186,6 +188,11 @@ enum tutti_status tutti_comm_enqueue_call(struct tutti_comm *comm, const struct 
 static inline struct tutti_action *tutti_comm_last_action(const struct tutti_comm *comm)
 {
     return &comm->batch.collectives.actions[comm->batch.collectives.count - 1];
+}
+
+static inline struct tutti_operation *tutti_comm_last_operation(const struct tutti_comm *comm)
+{
+    return &comm->batch.collectives.operations[comm->batch.collectives.count - 1];
 }
 
 /* Plans a call and puts it at the end of its queue, for the caller to fill in the buffers. */

@@ -107,43 +107,55 @@ static enum tutti_status swap(const struct tutti_composition *whole)
     return TUTTI_OK;
 }
 
-static enum tutti_status add_scratch(const struct tutti_composition *whole, size_t bytes,
-                                     char **memory)
+/* The host executor writes each block where it belongs. */
+static enum tutti_status gather_on_host(const struct tutti_composition *whole)
 {
-    struct tutti_comm *comm = whole->comm;
-    if (comm->device != TUTTI_DEVICE_HOST)
-        return tutti_fail(
-            whole->err, TUTTI_ERR_INPUT,
-            "on a GPU, an allgatherv of more than %zu MiB with equal counts needs its "
-            "blocks packed in rank order",
-            TUTTI_TEMPORARY_BYTES >> 20);
-    struct tutti_scratch *scratch = malloc(sizeof *scratch + bytes);
-    if (!scratch)
-        return tutti_comm_fail(comm, tutti_fail_memory(whole->err, "for an allgatherv"),
+    const struct tutti_span *own = &whole->spans.sends[whole->rank], *to = whole->spans.receives;
+    TUTTI_TRY(add_call(whole, TUTTI_ALLGATHER, own->address, to->address, own->count, 0));
+    if (tutti_composition_stride(whole) == own->bytes)
+        return TUTTI_OK;
+    char **blocks = tutti_scratch_add(&whole->comm->batch.scratch, whole->ranks * sizeof *blocks);
+    if (!blocks)
+        return tutti_comm_fail(whole->comm, tutti_fail_memory(whole->err, "for an allgatherv"),
                                whole->err);
-    scratch->next = comm->batch.scratch;
-    comm->batch.scratch = scratch;
-    *memory = scratch->bytes;
+    for (int rank = 0; rank < whole->ranks; rank++)
+        blocks[rank] = to[rank].address;
+    tutti_comm_last_operation(whole->comm)->output_blocks = blocks;
     return TUTTI_OK;
 }
 
-/* The other ranks do not know this one's offsets, so it must make the same allgather whatever they
- * are. Blocks that are not packed are then copied to their places. */
-static enum tutti_status gather_equal_blocks(const struct tutti_composition *whole)
+/* A kernel writes blocks that are evenly spaced. Others are copied from the temporary buffer. */
+static enum tutti_status gather_window(const struct tutti_composition *whole, size_t start,
+                                       size_t bytes)
 {
     const struct tutti_span *own = &whole->spans.sends[whole->rank], *to = whole->spans.receives;
-    bool is_packed = tutti_composition_is_packed(whole);
-    bool is_small = own->bytes * whole->ranks <= TUTTI_TEMPORARY_BYTES;
-    char *packed = is_packed ? to->address : in_temporary(0);
-    if (!is_packed && !is_small)
-        TUTTI_TRY(add_scratch(whole, own->bytes * whole->ranks, &packed));
-    TUTTI_TRY(add_call(whole, TUTTI_ALLGATHER, own->address, packed, own->count, 0));
-    tutti_comm_last_action(whole->comm)->writes_temporary = !is_packed && is_small;
-    for (int rank = 0; rank < whole->ranks && !is_packed; rank++) {
-        void *from = is_small ? in_temporary(rank * own->bytes) : packed + rank * own->bytes;
-        TUTTI_TRY(add_copy(whole, to[rank].address, from, own->bytes));
-        tutti_comm_last_action(whole->comm)->reads_temporary = is_small;
+    size_t stride = tutti_composition_stride(whole);
+    bool is_large = bytes * whole->ranks > TUTTI_TEMPORARY_BYTES;
+    TUTTI_TRY(add_call(whole, TUTTI_ALLGATHER, own->address + start,
+                       stride ? to->address + start : in_temporary(0),
+                       bytes / tutti_type_bytes(whole->call.type), 0));
+    tutti_comm_last_operation(whole->comm)->output_stride = stride ? stride : bytes;
+    tutti_comm_last_action(whole->comm)->writes_temporary = !stride;
+    tutti_comm_last_action(whole->comm)->temporary_is_large = is_large;
+    for (int rank = 0; rank < whole->ranks && !stride; rank++) {
+        TUTTI_TRY(add_copy(whole, to[rank].address + start, in_temporary(rank * bytes), bytes));
+        tutti_comm_last_action(whole->comm)->reads_temporary = true;
+        tutti_comm_last_action(whole->comm)->temporary_is_large = is_large;
     }
+    return TUTTI_OK;
+}
+
+/* The other ranks do not know this one's offsets, so it must make the same allgathers whatever they
+ * are. On a GPU each of those must therefore fit the large temporary buffer. */
+static enum tutti_status gather_equal_blocks(const struct tutti_composition *whole)
+{
+    size_t bytes = whole->spans.sends[whole->rank].bytes;
+    if (whole->comm->device == TUTTI_DEVICE_HOST || bytes == 0)
+        return gather_on_host(whole);
+    size_t width =
+        TUTTI_LARGE_TEMPORARY_BYTES / whole->ranks / TUTTI_GRAIN_BYTES * TUTTI_GRAIN_BYTES;
+    for (size_t start = 0; start < bytes; start += width)
+        TUTTI_TRY(gather_window(whole, start, TUTTI_MIN(width, bytes - start)));
     return TUTTI_OK;
 }
 

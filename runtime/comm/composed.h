@@ -38,14 +38,17 @@ static inline size_t tutti_composition_window_bytes(const struct tutti_compositi
            TUTTI_GRAIN_BYTES;
 }
 
-/* For an allgatherv with equal counts: whether its blocks lie as an allgather's do. */
-static inline bool tutti_composition_is_packed(const struct tutti_composition *whole)
+/* For an allgatherv with equal counts: the bytes from each block to the next, or 0 unless they are
+ * in rank order and evenly spaced. */
+static inline size_t tutti_composition_stride(const struct tutti_composition *whole)
 {
     const struct tutti_span *blocks = whole->spans.receives;
-    for (int rank = 1; rank < whole->ranks; rank++)
-        if ((uintptr_t)blocks[rank].address != (uintptr_t)blocks->address + rank * blocks->bytes)
-            return false;
-    return true;
+    uintptr_t first = (uintptr_t)blocks->address;
+    uintptr_t second = whole->ranks > 1 ? (uintptr_t)blocks[1].address : first + blocks->bytes;
+    for (int rank = 2; rank < whole->ranks; rank++)
+        if ((uintptr_t)blocks[rank].address != first + rank * (second - first))
+            return 0;
+    return second > first ? second - first : 0;
 }
 
 /* Makes a blocking call without queueing it, if that is possible. Returns an enum tutti_result, or

@@ -60,8 +60,10 @@ static int repeat_equal_blocks(const struct tutti_composition *whole)
     call.count = whole->spans.receives[whole->rank].count;
     if (call.kind == TUTTI_ALLGATHER)
         call.receive = whole->spans.receives->address;
+    bool is_packed = call.kind != TUTTI_ALLGATHER ||
+                     tutti_composition_stride(whole) == whole->spans.receives->bytes;
     if (call.op == TUTTI_PREMUL_SUM || whole->comm->control->endpoints > whole->ranks ||
-        (call.kind == TUTTI_ALLGATHER && !tutti_composition_is_packed(whole)))
+        (!is_packed && whole->ranks > TUTTI_MOST_BLOCKS_ON_STACK))
         return TUTTI_NOT_REPEATED;
     struct tutti_plan_key key = tutti_plan_key_of(&call);
     struct tutti_cached_plan *cached = tutti_planner_slot(&whole->comm->planner, &key);
@@ -70,7 +72,13 @@ static int repeat_equal_blocks(const struct tutti_composition *whole)
     tutti_comm_record(whole->comm, whole->signature);
     cached->operation.input = call.send;
     cached->operation.output = call.receive;
-    return tutti_comm_run_cached(whole->comm, cached);
+    char *blocks[TUTTI_MOST_BLOCKS_ON_STACK];
+    for (int rank = 0; rank < whole->ranks && !is_packed; rank++)
+        blocks[rank] = whole->spans.receives[rank].address;
+    cached->operation.output_blocks = is_packed ? NULL : blocks;
+    enum tutti_result result = tutti_comm_run_cached(whole->comm, cached);
+    cached->operation.output_blocks = NULL;
+    return result;
 }
 
 /* An alltoallv in place needs no windows here, since every block has left before any arrives. */

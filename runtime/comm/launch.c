@@ -23,6 +23,7 @@ static void cache_plan(struct tutti_comm *comm, struct tutti_action *action,
                                          *operation};
     /* A repeat is a whole call, though this operation may be a window of a larger one. */
     cached->operation.input_stride = cached->operation.output_stride = plan->timetable.block_bytes;
+    cached->operation.output_blocks = NULL;
     cached->operation.batched = false;
 }
 
@@ -95,7 +96,8 @@ INLINE enum tutti_status find_temporary(struct tutti_comm *comm, const struct tu
     if (!action->reads_temporary && !action->writes_temporary)
         return TUTTI_OK;
     void *memory;
-    TUTTI_TRY(comm->executor->ops->temporary(comm->executor, &memory, err));
+    TUTTI_TRY(
+        comm->executor->ops->temporary(comm->executor, action->temporary_is_large, &memory, err));
     if (action->reads_temporary)
         operation->input = (char *)memory + (uintptr_t)operation->input;
     if (action->writes_temporary)

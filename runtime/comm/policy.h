@@ -16,6 +16,10 @@
  * of a reduce for each rank, but has the latency of only one call. */
 #define TUTTI_WHOLE_REDUCTION_BYTES (32 << 10)
 
+/* An allgatherv with gaps lists its blocks on the stack. With more ranks than this, queueing the
+ * call costs little beside running it. */
+#define TUTTI_MOST_BLOCKS_ON_STACK 64
+
 /* Requests */
 
 /* A test or tutti_progress advances at most this many times, so that it returns even while the

@@ -29,6 +29,16 @@ void tutti_batch_release(struct tutti_batch *batch)
     release_queue(&batch->own_transfers);
 }
 
+void *tutti_scratch_add(struct tutti_scratch **list, size_t bytes)
+{
+    struct tutti_scratch *scratch = malloc(sizeof *scratch + bytes);
+    if (!scratch)
+        return NULL;
+    scratch->next = *list;
+    *list = scratch;
+    return scratch->bytes;
+}
+
 /* The action after the queue's last, which the caller then counts. */
 static inline struct tutti_action *next_action(struct tutti_comm *comm, struct tutti_queue *queue,
                                                enum tutti_action_kind kind, struct tutti_error *err)
@@ -43,7 +53,9 @@ static inline struct tutti_action *next_action(struct tutti_comm *comm, struct t
     action->kind = kind;
     action->prepared = true;
     action->runs_early = action->reads_temporary = action->writes_temporary = false;
+    action->temporary_is_large = false;
     action->salt = 0;
+    queue->operations[queue->count].output_blocks = NULL;
     return action;
 }
 

@@ -196,6 +196,7 @@ static struct tutti_arguments *copy_arguments(const struct tutti_control *contro
 {
     int kind = arguments->kind;
     bool has_arrays = tutti_kind_is_composed(kind) && kind != TUTTI_CALL_BARRIER &&
+                      kind != TUTTI_CALL_CUSTOM &&
                       (!tutti_kind_has_root(kind) || arguments->root == control->endpoint);
     size_t ranks = has_arrays ? control->ranks : 0;
     struct tutti_arguments *copy = malloc(sizeof *copy + 4 * ranks * sizeof(size_t));

@@ -199,7 +199,7 @@ static enum tutti_status run_trials(struct check *check, const struct tutti_comm
     /* Destroying the check's communicator must not wait for the application's kernels. */
     tutti_cuda_skip_release_wait(comm->executor);
     comm->planner.selector.settings = check->settings;
-    TUTTI_TRY(comm->ops->temporary(comm->executor, (void **)&check->device, err));
+    TUTTI_TRY(comm->ops->temporary(comm->executor, false, (void **)&check->device, err));
     check->host = tutti_array_create((size_t)BLOCKS * COUNT, sizeof *check->host);
     if (!check->host)
         return tutti_fail_memory(err, "for known data");

@@ -67,7 +67,8 @@ static void release(struct tutti_cuda *cuda)
 {
     tutti_watchdog_destroy(cuda->watchdog);
     tutti_bindings_destroy(cuda);
-    tutti_gpu_free(&cuda->gpu, cuda->temporary);
+    tutti_gpu_free(&cuda->gpu, cuda->temporaries[0]);
+    tutti_gpu_free(&cuda->gpu, cuda->temporaries[1]);
     tutti_gpu_connections_destroy(cuda);
     tutti_peers_disconnect(cuda);
     tutti_order_release(&cuda->order);
@@ -311,18 +312,17 @@ static enum tutti_status copy(struct tutti_executor *executor, const struct tutt
     return leave(cuda, saved, tutti_launch_copy(cuda, runs, stream, err));
 }
 
-static enum tutti_status temporary(struct tutti_executor *executor, void **memory,
+static enum tutti_status temporary(struct tutti_executor *executor, bool large, void **memory,
                                    struct tutti_error *err)
 {
     struct tutti_cuda *cuda = cuda_of(executor);
-    if (!cuda->geometry.temporary && !cuda->temporary) {
+    void **own = &cuda->temporaries[large];
+    if (!*own && (large || !cuda->geometry.temporary)) {
+        size_t bytes = large ? TUTTI_LARGE_TEMPORARY_BYTES : TUTTI_TEMPORARY_BYTES;
         struct tutti_gpu_saved_context saved = enter(cuda);
-        TUTTI_TRY(
-            leave(cuda, saved,
-                  tutti_gpu_allocate(&cuda->gpu, TUTTI_TEMPORARY_BYTES, &cuda->temporary, err)));
+        TUTTI_TRY(leave(cuda, saved, tutti_gpu_allocate(&cuda->gpu, bytes, own, err)));
     }
-    *memory = cuda->temporary ? cuda->temporary
-                              : (void *)tutti_cuda_address(cuda, cuda->geometry.temporary);
+    *memory = *own ? *own : (void *)tutti_cuda_address(cuda, cuda->geometry.temporary);
     return TUTTI_OK;
 }
 

@@ -49,7 +49,8 @@ struct tutti_cuda {
 
     struct tutti_gpu_binding *bindings;
     uint64_t image_room, image_room_end;
-    void *temporary; /* if the geometry has no room for it, and it has been asked for */
+    /* The small one and the large one, if they were asked for and the geometry has no room. */
+    void *temporaries[2];
 
     /* Room for one group of transfers. */
     struct tutti_gpu_transfer transfers[TUTTI_MAX_TRANSFERS];

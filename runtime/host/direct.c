@@ -39,6 +39,7 @@ struct tutti_direct_buffers tutti_buffer_guard_open(struct tutti_buffer_guard *g
         .output = operation->output,
         .input_stride = operation->input_stride,
         .output_stride = operation->output_stride,
+        .output_blocks = operation->output_blocks,
         .guard = guard,
         .generation = atomic_load_explicit(&guard->generation, memory_order_relaxed),
     };

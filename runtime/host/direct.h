@@ -18,6 +18,7 @@ struct tutti_direct_buffers {
     const char *input;
     char *output;
     uint64_t input_stride, output_stride;
+    char *const *output_blocks; /* only a peer in the same process writes, and so reads this */
     struct tutti_buffer_guard *guard;
     uint64_t generation;
 };

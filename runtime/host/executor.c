@@ -19,7 +19,8 @@ static void destroy(struct tutti_executor *executor)
     tutti_direct_release(&host->direct);
     tutti_network_destroy(host->network);
     free(host->bounce);
-    free(host->temporary);
+    free(host->temporaries[0]);
+    free(host->temporaries[1]);
     free(host->connections);
     free(host->task.sources);
     free(host->task.destinations);
@@ -170,14 +171,15 @@ static enum tutti_status copy_blocks(struct tutti_executor *executor, const stru
     return TUTTI_OK;
 }
 
-static enum tutti_status temporary(struct tutti_executor *executor, void **memory,
+static enum tutti_status temporary(struct tutti_executor *executor, bool large, void **memory,
                                    struct tutti_error *err)
 {
     struct tutti_host *host = (struct tutti_host *)executor;
-    if (!host->temporary)
-        host->temporary = aligned_alloc(64, TUTTI_TEMPORARY_BYTES);
-    *memory = host->temporary;
-    return *memory ? TUTTI_OK : tutti_fail_memory(err, "for an alltoall in place");
+    if (!host->temporaries[large])
+        host->temporaries[large] =
+            aligned_alloc(64, large ? TUTTI_LARGE_TEMPORARY_BYTES : TUTTI_TEMPORARY_BYTES);
+    *memory = host->temporaries[large];
+    return *memory ? TUTTI_OK : tutti_fail_memory(err, "for a temporary buffer");
 }
 
 const struct tutti_executor_ops tutti_host_executor = {

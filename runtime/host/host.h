@@ -19,7 +19,7 @@ struct tutti_host {
     struct tutti_binding *bindings;
     struct tutti_binding *busy, **busy_end; /* those with started operations, oldest first */
     char *bounce;
-    void *temporary;
+    void *temporaries[2]; /* the small one and the large one */
 
     /* Sized by `prepare`, so that a launch allocates nothing. */
     struct tutti_connection **connections; /* of a launch's lanes */

@@ -32,11 +32,15 @@ static char *address_of(const struct work *work, struct tutti_operand operand, u
     case TUTTI_PLACE_INPUT:
         return (char *)operation->input + operand.offset * operation->input_stride + start;
     case TUTTI_PLACE_OUTPUT:
+        if (operation->output_blocks)
+            return operation->output_blocks[operand.offset] + start;
         return (char *)operation->output + operand.offset * operation->output_stride + start;
     case TUTTI_PLACE_PEER_INPUT:
         return (char *)peers[operand.index].input +
                operand.offset * peers[operand.index].input_stride + start;
     default:
+        if (peers[operand.index].output_blocks)
+            return peers[operand.index].output_blocks[operand.offset] + start;
         return peers[operand.index].output + operand.offset * peers[operand.index].output_stride +
                start;
     }

@@ -79,7 +79,7 @@ enum tutti_status tutti_host_launch(struct tutti_executor *executor,
     for (const struct tutti_operation *operation = operations; count--; operation++) {
         bool is_short = tutti_fast_path_suits(&operation->plan) &&
                         !tutti_host_interleaves(host, operation) &&
-                        operation->signature.op != TUTTI_PREMUL_SUM &&
+                        operation->signature.op != TUTTI_PREMUL_SUM && !operation->output_blocks &&
                         operation->input_stride == operation->output_stride;
         TUTTI_TRY(is_short ? tutti_fast_path_run(host, operation, err)
                            : run_lanes(host, operation, err));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "runtime/call.h"
+#include "runtime/policy.h"
 #include "support/array.h"
 #include "support/random.h"
 #include "tests/runtime/conformance/suite.h"
@@ -14,7 +15,8 @@ struct uneven {
     enum tutti_call_kind kind;
     size_t scale;   /* the largest count */
     bool equal;     /* otherwise counts vary, and about a third are 0 */
-    bool scattered; /* odd ranks then lay their blocks out backwards, with gaps */
+    bool scattered; /* all ranks but 0 then leave gaps, and odd ones lay their blocks out backwards
+                     */
     bool in_place;
     enum manner manner;
     int root;
@@ -51,10 +53,10 @@ struct layout {
 static struct layout lay_out(const struct rank *rank, const struct uneven *call, bool sending)
 {
     bool single = call->kind == (sending ? TUTTI_CALL_ALLGATHERV : TUTTI_CALL_REDUCESCATTERV);
-    struct layout layout = {.is_packed = !call->scattered || rank->number % 2 == 0 ||
+    struct layout layout = {.is_packed = !call->scattered || rank->number == 0 ||
                                          call->kind == TUTTI_CALL_REDUCESCATTERV};
     for (int i = 0; i < rank->ranks; i++) {
-        int peer = layout.is_packed ? i : rank->ranks - 1 - i;
+        int peer = layout.is_packed || rank->number % 2 == 0 ? i : rank->ranks - 1 - i;
         ptrdiff_t count = sending ? count_between(call, rank->number, peer)
                                   : count_between(call, peer, rank->number);
         if (count < 0 || (single && peer != rank->number))
@@ -191,17 +193,26 @@ static bool every_shape(struct rank *rank)
     return true;
 }
 
-/* In place, blocks of exactly two windows and of more than two. Then equal blocks that are not
- * packed, and too large for the temporary buffer. */
+/* In place, blocks of exactly two windows and of more than two. */
 static bool beyond_the_temporary_buffer(struct rank *rank)
 {
     size_t window = ((4 << 20) - 64) / 2 / sizeof(uint32_t);
     for (size_t more = 0; more < 2; more++)
         REQUIRE(rank, run_uneven(rank, &(struct uneven){TUTTI_CALL_ALLTOALLV, 2 * window + more,
                                                         true, true, .in_place = true}));
-    return rank->job->platform->device ||
-           run_uneven(
-               rank, &(struct uneven){TUTTI_CALL_ALLGATHERV, window + 99, true, .scattered = true});
+    return true;
+}
+
+/* Equal blocks that are not packed, and too large for the small temporary buffer. In the full suite
+ * a GPU also gets more than the large one holds. */
+static bool gather_with_gaps(struct rank *rank)
+{
+    const struct platform *platform = rank->job->platform;
+    size_t bytes =
+        platform->device && !platform->brief ? TUTTI_LARGE_TEMPORARY_BYTES : TUTTI_TEMPORARY_BYTES;
+    size_t count = bytes / rank->ranks / sizeof(uint32_t) + 99;
+    return run_uneven(rank,
+                      &(struct uneven){TUTTI_CALL_ALLGATHERV, count, true, .scattered = true});
 }
 
 void test_collectives_with_counts(void **state)
@@ -211,4 +222,5 @@ void test_collectives_with_counts(void **state)
         job_run(&(struct job){platform, ranks, .body = every_shape});
     if (!platform->brief)
         job_run(&(struct job){platform, 2, .body = beyond_the_temporary_buffer});
+    job_run(&(struct job){platform, 3, .body = gather_with_gaps});
 }
