@@ -7,6 +7,7 @@ ir_sources = files(
   'claims/duals.c',
   'claims/print.c',
   'claims/read.c',
+  'claims/spanning.c',
   'claims/scope.c',
   'claims/verify.c',
   'claims/witness.c',

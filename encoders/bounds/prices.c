@@ -94,7 +94,7 @@ static enum tutti_status try_prices(struct search *search, struct tutti_error *e
     return tutti_bound_consider(pricing->problem, &found, search->bound, err);
 }
 
-enum guess { EVERY_LINK, NETWORK, LEAVING_RANKS, NARROWEST, GUESS_COUNT };
+enum guess { EVERY_LINK, NETWORK, LEAVING_RANKS, NARROWEST, CPU_TO_PCIE, GUESS_COUNT };
 
 static bool is_guessed(const struct tutti_tree_pricing *pricing, enum guess guess, int resource,
                        double narrowest)
@@ -107,6 +107,8 @@ static bool is_guessed(const struct tutti_tree_pricing *pricing, enum guess gues
     const struct tutti_link *link = &topology->links[resource];
     if (guess == NETWORK)
         return link->kind == TUTTI_LINK_NET;
+    if (guess == CPU_TO_PCIE)
+        return link->kind == TUTTI_LINK_PCIE && tutti_node_is_cpu(&topology->nodes[link->from]);
     return guess == EVERY_LINK || topology->nodes[link->from].kind == TUTTI_NODE_RANK;
 }
 

@@ -22,8 +22,11 @@ enum tutti_status tutti_tree_pricing_open(struct tutti_tree_pricing *pricing,
         .prices = tutti_array_create(3 * (size_t)resources, sizeof *pricing->prices),
         .joins = tutti_array_create(topology->node_count, sizeof *pricing->joins),
         .join_prices = tutti_array_create(topology->node_count, sizeof *pricing->join_prices),
+        .onward = tutti_array_create(topology->node_count, sizeof *pricing->onward),
+        .onward_prices = tutti_array_create(topology->node_count, sizeof *pricing->onward_prices),
     };
-    if (!pricing->prices || !pricing->joins || !pricing->join_prices)
+    if (!pricing->prices || !pricing->joins || !pricing->join_prices || !pricing->onward ||
+        !pricing->onward_prices)
         return tutti_fail_memory(err, "setting up a bound");
     pricing->load = pricing->prices + resources;
     pricing->widths = pricing->load + resources;
@@ -42,6 +45,8 @@ void tutti_tree_pricing_close(struct tutti_tree_pricing *pricing)
     free(pricing->prices);
     free(pricing->joins);
     free(pricing->join_prices);
+    free(pricing->onward);
+    free(pricing->onward_prices);
 }
 
 void tutti_tree_pricing_reprice(struct tutti_tree_pricing *pricing)
@@ -75,11 +80,49 @@ static enum tutti_status load_paths(struct tutti_tree_pricing *pricing, int rank
     return TUTTI_OK;
 }
 
+/* A route's price, with that of going on from its end to a node that reduces. */
+static double price_to_reducer(const struct tutti_tree_pricing *pricing, int number)
+{
+    const struct tutti_route *route = &pricing->problem->routes->routes[number];
+    return tutti_route_price(route, pricing->prices) + pricing->onward_prices[route->destination];
+}
+
+static void load_to_reducer(struct tutti_tree_pricing *pricing, int route, double chunks)
+{
+    for (; route != TUTTI_NONE;
+         route = pricing->onward[pricing->problem->routes->routes[route].destination])
+        load_route(pricing, route, chunks);
+}
+
+static void find_onward_routes(struct tutti_tree_pricing *pricing)
+{
+    const struct tutti_routes *routes = pricing->problem->routes;
+    const struct tutti_topology *topology = pricing->topology;
+    for (int node = 0; node < topology->node_count; node++) {
+        pricing->onward[node] = TUTTI_NONE;
+        pricing->onward_prices[node] = tutti_node_reduces(&topology->nodes[node]) ? 0 : INFINITY;
+    }
+    for (bool has_changed = true; has_changed;) {
+        has_changed = false;
+        for (int node = 0; node < topology->node_count; node++)
+            for (int i = routes->out_start[node];
+                 i < routes->out_start[node + 1] && pricing->onward_prices[node] > 0; i++) {
+                double price = price_to_reducer(pricing, i);
+                pricing->paths.effort += 10;
+                if (price < pricing->onward_prices[node]) {
+                    pricing->onward_prices[node] = price;
+                    pricing->onward[node] = i;
+                    has_changed = true;
+                }
+            }
+    }
+}
+
 static void offer_join(struct tutti_tree_pricing *pricing, int route, int node)
 {
     if (pricing->join_prices[node] < 0)
         return;
-    double price = tutti_route_price(&pricing->problem->routes->routes[route], pricing->prices);
+    double price = price_to_reducer(pricing, route);
     if (price < pricing->join_prices[node]) {
         pricing->join_prices[node] = price;
         pricing->joins[node] = route;
@@ -111,7 +154,7 @@ static void load_spanning_tree(struct tutti_tree_pricing *pricing)
             highest = pricing->joins[node];
         }
         if (node != TUTTI_NONE && pricing->topology->nodes[node].kind == TUTTI_NODE_RANK) {
-            load_route(pricing, highest, 2);
+            load_to_reducer(pricing, highest, 2);
             highest_price = -1;
         }
     }
@@ -125,6 +168,7 @@ enum tutti_status tutti_tree_pricing_find_tree(struct tutti_tree_pricing *pricin
     pricing->paths.effort += 10 * (int64_t)pricing->resource_count;
     if (pricing->problem->collective == TUTTI_ALLTOALL)
         return load_paths(pricing, tree, err);
+    find_onward_routes(pricing);
     load_spanning_tree(pricing);
     return TUTTI_OK;
 }

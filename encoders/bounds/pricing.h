@@ -19,6 +19,10 @@ struct tutti_tree_pricing {
     /* By node, for the spanning tree: the cheapest route that joins it, and its price. */
     int *joins;
     double *join_prices;
+    /* By relay: the first route of its cheapest path to a node that reduces, and the path's price.
+     */
+    int *onward;
+    double *onward_prices;
 };
 
 /* Close it even after a failure. */

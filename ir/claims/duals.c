@@ -4,9 +4,8 @@
  */
 #include "ir/claims/witness.h"
 #include "support/array.h"
-#include "support/sets.h"
 
-static int64_t route_price(const struct tutti_route *route, const int64_t *prices)
+int64_t tutti_witness_route_price(const struct tutti_route *route, const int64_t *prices)
 {
     int64_t sum = 0;
     for (int i = 0; i < route->resource_count; i++)
@@ -67,7 +66,7 @@ static enum tutti_status demand_of_cuts(const struct tutti_cost_bound *bound,
         const struct tutti_route *route = &subject->routes->routes[i];
         if (weight_between(bound, &member, false, route->destination, route->source) +
                 weight_between(bound, &member, true, route->source, route->destination) >
-            route_price(route, bound->prices))
+            tutti_witness_route_price(route, bound->prices))
             status = tutti_fail(err, TUTTI_ERR_INVALID,
                                 "the route from %s to %s costs less than the cuts that it crosses",
                                 subject->topology->nodes[route->source].name,
@@ -146,7 +145,7 @@ static enum tutti_status demand_of_paths(const struct tutti_cost_bound *bound,
     bool ready = search.route_prices && search.price && search.waiting && search.is_waiting;
     if (ready) {
         for (int i = 0; i < routes->count; i++)
-            search.route_prices[i] = route_price(&routes->routes[i], bound->prices);
+            search.route_prices[i] = tutti_witness_route_price(&routes->routes[i], bound->prices);
         sum_paths(&search, subject, demand);
     }
     free(search.route_prices);
@@ -154,55 +153,6 @@ static enum tutti_status demand_of_paths(const struct tutti_cost_bound *bound,
     free(search.waiting);
     free(search.is_waiting);
     return ready ? TUTTI_OK : tutti_fail_memory(err, "checking paths");
-}
-
-static int compare_prices(const void *a, const void *b)
-{
-    const struct tutti_priced_send *first = a, *second = b;
-    return (first->price > second->price) - (first->price < second->price);
-}
-
-/* If the routes cheaper than p leave the ranks in k parts, every chunk takes 2(k - 1) sends that
- * cost p or more: k - 1 before some part has it whole, and one more into each other part. Summed
- * over p, that is twice the tree that Kruskal's method finds. */
-bool tutti_witness_span_twice(const struct tutti_topology *topology,
-                              struct tutti_priced_send *sends, int count, tutti_wide *demand)
-{
-    int *parts = tutti_array_create(topology->node_count, sizeof *parts);
-    bool *has_rank = tutti_array_create(topology->node_count, sizeof *has_rank); /* by part */
-    bool ready = parts && has_rank;
-    for (int rank = 0; ready && rank < topology->rank_count; rank++)
-        has_rank[topology->rank_nodes[rank]] = true;
-    if (ready) {
-        qsort(sends, count, sizeof *sends, compare_prices);
-        tutti_sets_reset(parts, topology->node_count);
-    }
-    for (int i = 0; ready && i < count; i++) {
-        int a = tutti_sets_find(parts, sends[i].ends[0]),
-            b = tutti_sets_find(parts, sends[i].ends[1]);
-        if (a != b && has_rank[a] && has_rank[b])
-            *demand += 2 * (tutti_wide)sends[i].price;
-        tutti_sets_join(parts, a, b);
-        has_rank[tutti_sets_find(parts, a)] = has_rank[a] || has_rank[b];
-    }
-    free(parts);
-    free(has_rank);
-    return ready;
-}
-
-static enum tutti_status demand_of_spanning_tree(const struct tutti_cost_bound *bound,
-                                                 const struct tutti_routes *routes,
-                                                 tutti_wide *demand, struct tutti_error *err)
-{
-    struct tutti_priced_send *sends = tutti_array_create(routes->count, sizeof *sends);
-    for (int i = 0; sends && i < routes->count; i++) {
-        const struct tutti_route *route = &routes->routes[i];
-        sends[i] = (struct tutti_priced_send){route_price(route, bound->prices),
-                                              {route->source, route->destination}};
-    }
-    bool ready = sends && tutti_witness_span_twice(routes->topology, sends, routes->count, demand);
-    free(sends);
-    return ready ? TUTTI_OK : tutti_fail_memory(err, "checking a spanning tree");
 }
 
 enum tutti_status tutti_witness_priced_demand(const struct tutti_cost_bound *bound,
@@ -215,7 +165,7 @@ enum tutti_status tutti_witness_priced_demand(const struct tutti_cost_bound *bou
     if (bound->kind == TUTTI_WITNESS_PATHS && tutti_collective_is_flow(collective))
         return demand_of_paths(bound, subject, demand, err);
     if (bound->kind == TUTTI_WITNESS_SPANNING && collective == TUTTI_ALLREDUCE)
-        return demand_of_spanning_tree(bound, subject->routes, demand, err);
+        return tutti_witness_spanning_demand(bound, subject->routes, demand, err);
     return tutti_fail(err, TUTTI_ERR_INVALID, "its kind proves nothing about %s",
                       tutti_collective_name(collective));
 }

@@ -16,7 +16,7 @@ static enum tutti_status verify_witnesses(const struct tutti_algorithm *algorith
     }
     struct tutti_fraction proved;
     status = tutti_cost_bound_evaluate(&bounds->cost, &subject, &proved, err);
-    if (status == TUTTI_OK && tutti_fraction_compare(proved, bounds->cost.cost) != 0)
+    if (status == TUTTI_OK && tutti_fraction_compare(proved, bounds->cost.cost) < 0)
         status = tutti_fail(err, TUTTI_ERR_INVALID, "it proves %s, not %s",
                             tutti_fraction_format(proved).text,
                             tutti_fraction_format(bounds->cost.cost).text);

@@ -34,4 +34,10 @@ struct tutti_priced_send {
 bool tutti_witness_span_twice(const struct tutti_topology *topology,
                               struct tutti_priced_send *sends, int count, tutti_wide *demand);
 
+/* What tutti_witness_priced_demand() gives for the `spanning` witness. */
+enum tutti_status tutti_witness_spanning_demand(const struct tutti_cost_bound *bound,
+                                                const struct tutti_routes *routes,
+                                                tutti_wide *demand, struct tutti_error *err);
+int64_t tutti_witness_route_price(const struct tutti_route *route, const int64_t *prices);
+
 #endif

@@ -33,6 +33,8 @@ static void known_machines_have_their_known_bounds(void **state)
     assert_bounds(test_topology("switch:8"), TUTTI_ALLREDUCE, 1, "7/4");
     assert_bounds(test_topology("torus:8x8"), TUTTI_REDUCESCATTER, 8, "63/4");
     assert_bounds(test_sketch("a-+s b-+s c-+s d-+s"), TUTTI_ALLREDUCE, 1, "1");
+    /* Through host memory the ranks must receive 14 times, which fills their PCIe links. */
+    assert_bounds(test_topology("rtx4090"), TUTTI_ALLREDUCE, 2, "28/25");
 }
 
 /* The switch offers a wide cut, but no send may take it: there is a direct link. */

@@ -137,6 +137,8 @@ static void prices_prove_what_counting_says(void **state)
     assert_uniform_prices_prove("a-b b-c c-d d-a", TUTTI_ALLREDUCE, TUTTI_WITNESS_SPANNING, "3/4");
     /* A relay need not be reached, so it must not add to the bound: 2 sends on 4 links. */
     assert_uniform_prices_prove("a-b b-%r", TUTTI_ALLREDUCE, TUTTI_WITNESS_SPANNING, "1/2");
+    /* A relay cannot add, so a value pays for the way into the far relay and for the way out. */
+    assert_uniform_prices_prove("a-%r %r-%s %s-b", TUTTI_ALLREDUCE, TUTTI_WITNESS_SPANNING, "2/3");
 }
 
 int main(void)
