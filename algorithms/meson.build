@@ -2,6 +2,7 @@ algorithms_sources = files(
   'allreduce/exchange.c',
   'allreduce/merge.c',
   'allreduce/spanning.c',
+  'allreduce/tree_pairs.c',
   'allreduce/undirected.c',
   'bounds/bounds.c',
   'bounds/cut.c',

@@ -15,6 +15,7 @@
     OTHER(tutti_engine_paths)              \
     OTHER(tutti_engine_exchange)           \
     OTHER(tutti_engine_spanning)           \
+    OTHER(tutti_engine_tree_pairs)         \
     CLASSIC(tutti_engine_ring)             \
     CLASSIC(tutti_engine_rings)            \
     CLASSIC(tutti_engine_tree)             \

@@ -27,6 +27,25 @@
 /* Beyond this many ranks, a tree for each takes longer than it is likely to be worth. */
 #define TUTTI_ALLREDUCE_MAX_ROOTS 256
 
+/* The tree-pairs engine (tree_pairs.c). */
+
+/* It looks at every route for each rank of each tree, which only small machines can afford. */
+#define TUTTI_ALLREDUCE_MAX_RANKS_FOR_PAIRS 32
+#define TUTTI_ALLREDUCE_PAIR_EFFORT (200.0 * TUTTI_EFFORT_MS)
+#define TUTTI_ALLREDUCE_HURRIED_PAIR_EFFORT (5.0 * TUTTI_EFFORT_MS)
+#define TUTTI_ALLREDUCE_MAX_PAIRS 24
+#define TUTTI_ALLREDUCE_ROOTS_TRIED 8
+
+/* Over the passes a resource's cost goes from the square of its rounds to their 16th power. Gentle
+ * prices first keep the total load low, and steep ones then even it out. */
+#define TUTTI_ALLREDUCE_PAIR_PASSES 12
+#define TUTTI_ALLREDUCE_MAX_SQUARINGS 4
+
+/* Prices vary at random by this fraction, so that a chunk does not always choose as before. */
+#define TUTTI_ALLREDUCE_PRICE_NOISE 0.2
+
+/* Both of these engines. */
+
 /* A cost within this fraction of the lower bound counts as meeting it, because a bound from an LP
  * is rounded. */
 #define TUTTI_ALLREDUCE_BOUND_TOLERANCE 1e-6

@@ -3,7 +3,7 @@
  * separately, this accounts for the two sharing the links. */
 #include <string.h>
 
-#include "algorithms/allreduce/policy.h"
+#include "algorithms/allreduce/meets_bound.h"
 #include "algorithms/allreduce/undirected.h"
 #include "algorithms/common/round_trip.h"
 #include "algorithms/table.h"
@@ -64,13 +64,6 @@ static enum tutti_status pack_trees(const struct spanning *spanning, enum tutti_
     return tutti_engine_packing.build(&inner, err);
 }
 
-static bool meets_bound(const struct tutti_engine_request *request)
-{
-    return request->best_steps && tutti_fraction_value(request->best_cost) <=
-                                      tutti_fraction_value(request->bounds->cost.cost) *
-                                          (1 + TUTTI_ALLREDUCE_BOUND_TOLERANCE);
-}
-
 /* A tree of depth d takes at most 2d steps, and as few as d if an aggregator is at its centre. */
 static enum tutti_status pack_all(const struct spanning *spanning, struct tutti_error *err)
 {
@@ -78,10 +71,10 @@ static enum tutti_status pack_all(const struct spanning *spanning, struct tutti_
     int ranks = spanning->undirected->topology->rank_count, steps = request->max_steps;
     if (spanning->has_aggregators)
         TUTTI_TRY(pack_trees(spanning, TUTTI_BROADCAST, steps, err));
-    if (ranks > TUTTI_ALLREDUCE_MAX_ROOTS || meets_bound(request))
+    if (ranks > TUTTI_ALLREDUCE_MAX_ROOTS || tutti_request_meets_bound(request))
         return TUTTI_OK;
     TUTTI_TRY(pack_trees(spanning, TUTTI_ALLGATHER, steps / 2, err));
-    if (spanning->has_aggregators && steps && !meets_bound(request))
+    if (spanning->has_aggregators && steps && !tutti_request_meets_bound(request))
         TUTTI_TRY(pack_trees(spanning, TUTTI_ALLGATHER, steps / 2 + 1, err));
     return TUTTI_OK;
 }
@@ -114,7 +107,7 @@ static enum tutti_status build(struct tutti_engine_request *request, struct tutt
         spanning.has_aggregators |= topology->nodes[node].kind == TUTTI_NODE_AGGREGATOR;
     if (request->max_steps == 1 ||
         (!spanning.has_aggregators &&
-         (meets_bound(request) || topology->rank_count > TUTTI_ALLREDUCE_MAX_ROOTS)))
+         (tutti_request_meets_bound(request) || topology->rank_count > TUTTI_ALLREDUCE_MAX_ROOTS)))
         return TUTTI_OK;
     enum tutti_status status = prepare(&spanning, err);
     if (status == TUTTI_OK)

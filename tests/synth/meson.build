@@ -16,7 +16,7 @@ test(
   suite: 'synth',
   timeout: 600,
 )
-foreach name : ['aggregators', 'build', 'explain', 'groups', 'invariant', 'properties', 'scope', 'goals']
+foreach name : ['aggregators', 'allreduce_gaps', 'build', 'explain', 'groups', 'invariant', 'properties', 'scope', 'goals']
   test(
     name,
     python,
