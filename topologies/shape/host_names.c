@@ -6,6 +6,8 @@
 
 #include "ir/maxima.h"
 #include "support/array.h"
+#include "support/counters.h"
+#include "support/random.h"
 
 #define SEPARATORS ", \t\r\n"
 #define DIGITS "0123456789"
@@ -15,6 +17,7 @@ struct expansion {
     struct tutti_host_names *names;
     const char *end; /* of the item */
     char name[TUTTI_HOST_NAME_BYTES];
+    struct tutti_counters seen; /* by a hash of the name in lower case */
     struct tutti_error *err;
 };
 
@@ -25,7 +28,14 @@ static enum tutti_status add_name(struct expansion *expansion)
     if (!name[strspn(name, DIGITS ".-")])
         return tutti_fail(expansion->err, TUTTI_ERR_INPUT,
                           "'%s' is not a host's name, and a count stands alone", name);
-    for (size_t i = 0; i < names->count; i++)
+    uint64_t hash = 0;
+    for (const char *at = name; *at; at++)
+        hash = tutti_hash_add(hash, tolower((unsigned char)*at));
+    uint32_t *seen = tutti_counter_at(&expansion->seen, hash);
+    if (!seen)
+        return tutti_fail_memory(expansion->err, "listing hosts");
+    bool may_repeat = (*seen)++;
+    for (size_t i = 0; may_repeat && i < names->count; i++)
         if (strcasecmp(names->names[i], name) == 0)
             return tutti_fail(expansion->err, TUTTI_ERR_INPUT, "%s is listed twice", name);
     if (names->count == TUTTI_MAX_RANKS)
@@ -99,14 +109,18 @@ enum tutti_status tutti_host_names_parse(const char *list, struct tutti_host_nam
                                          struct tutti_error *err)
 {
     struct expansion expansion = {.names = names, .end = list, .err = err};
-    for (const char *at; *(at = expansion.end + strspn(expansion.end, SEPARATORS));) {
+    enum tutti_status status = TUTTI_OK;
+    for (const char *at;
+         status == TUTTI_OK && *(at = expansion.end + strspn(expansion.end, SEPARATORS));) {
         bool is_bracketed = false;
         for (expansion.end = at;
              *expansion.end && (is_bracketed || !strchr(SEPARATORS, *expansion.end));
              expansion.end++)
             is_bracketed = *expansion.end == '[' || (is_bracketed && *expansion.end != ']');
-        TUTTI_TRY(expand(&expansion, at, 0));
+        status = expand(&expansion, at, 0);
     }
+    tutti_counters_free(&expansion.seen);
+    TUTTI_TRY(status);
     return names->count ? TUTTI_OK : tutti_fail(err, TUTTI_ERR_INPUT, "no host is listed");
 }
 

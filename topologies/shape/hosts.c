@@ -5,6 +5,8 @@
 
 #include "ir/maxima.h"
 #include "support/array.h"
+#include "support/counters.h"
+#include "support/random.h"
 #include "topologies/policy.h"
 #include "topologies/runtime_needs.h"
 #include "topologies/shape/network.h"
@@ -289,14 +291,20 @@ static enum tutti_status name_host(const struct tutti_topology *host, const char
 static int count_hosts(const struct tutti_topology *machine)
 {
     int count = 0;
+    struct tutti_counters seen = {0};
     for (int rank = 0; rank < machine->rank_count; rank++) {
         const struct tutti_node *node = tutti_topology_rank(machine, rank);
-        int earlier = rank - 1;
+        if (!node->host)
+            continue;
+        /* The hash only saves the search, so the count is right without memory too. */
+        uint32_t *times = tutti_counter_at(&seen, tutti_hash_text(0, node->host));
+        int earlier = times && (*times)++ == 0 ? -1 : rank - 1;
         while (earlier >= 0 &&
                !tutti_nodes_have_same_host(node, tutti_topology_rank(machine, earlier)))
             earlier--;
-        count += node->host && earlier < 0;
+        count += earlier < 0;
     }
+    tutti_counters_free(&seen);
     return TUTTI_MAX(count, 1);
 }
 

@@ -16,7 +16,9 @@ static void connect_leaf(struct tutti_wiring *wiring, const struct tutti_network
                          struct leaf leaf, int spine, double oversubscription)
 {
     double total = 0;
-    for (int i = 0; i < ports->copies * ports->ports_per_copy; i++) {
+    int end_copy = TUTTI_MIN((leaf.end_host - 1) / ports->hosts_per_copy + 1, ports->copies);
+    for (int i = leaf.first_host / ports->hosts_per_copy * ports->ports_per_copy;
+         i < end_copy * ports->ports_per_copy; i++) {
         const struct tutti_network_port *port = &ports->ports[i];
         if (port->host < leaf.first_host || port->host >= leaf.end_host ||
             (leaf.rail != TUTTI_NONE && port->rail != leaf.rail))

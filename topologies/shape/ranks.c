@@ -40,30 +40,44 @@ static enum tutti_status parse_stride(char *item, int rank_count, int *stride,
     return TUTTI_OK;
 }
 
-enum tutti_status tutti_ranks_parse(const char *list, int rank_count, int *ranks, int *count,
-                                    struct tutti_error *err)
+static enum tutti_status parse_list(const char *list, int rank_count, bool *is_listed, int *ranks,
+                                    int *count, struct tutti_error *err)
 {
-    *count = 0;
     char item[TUTTI_WORD_BYTES];
     while (tutti_words_next(&list, item)) {
         int first, last, stride;
         TUTTI_TRY(parse_stride(item, rank_count, &stride, err));
         TUTTI_TRY(parse_range(item, rank_count, &first, &last, err));
         for (int rank = first; rank <= last; rank += stride) {
-            for (int i = 0; i < *count; i++)
-                if (ranks[i] == rank)
-                    return tutti_fail(err, TUTTI_ERR_INPUT, "rank %d is listed twice", rank);
+            if (is_listed[rank])
+                return tutti_fail(err, TUTTI_ERR_INPUT, "rank %d is listed twice", rank);
+            is_listed[rank] = true;
             ranks[(*count)++] = rank;
         }
     }
     return *count ? TUTTI_OK : tutti_fail(err, TUTTI_ERR_INPUT, "no rank is listed");
 }
 
+enum tutti_status tutti_ranks_parse(const char *list, int rank_count, int *ranks, int *count,
+                                    struct tutti_error *err)
+{
+    *count = 0;
+    bool *is_listed = tutti_array_create(rank_count, sizeof *is_listed);
+    enum tutti_status status = is_listed
+                                   ? parse_list(list, rank_count, is_listed, ranks, count, err)
+                                   : tutti_fail_memory(err, "reading a list of ranks");
+    free(is_listed);
+    return status;
+}
+
 struct allocation {
     const struct tutti_topology *topology;
     const int *ranks;
     int count;
-    bool *kept; /* by node */
+    bool *kept;                        /* by node */
+    int *new_ranks;                    /* by old rank, or TUTTI_NONE */
+    const struct tutti_node **by_host; /* the nodes that hold chunks; those of no host come first */
+    int holder_count, unplaced_count;
 };
 
 static const struct tutti_node *kept_rank(const struct allocation *allocation, int rank)
@@ -72,17 +86,73 @@ static const struct tutti_node *kept_rank(const struct allocation *allocation, i
     return &topology->nodes[topology->rank_nodes[allocation->ranks[rank]]];
 }
 
+static int compare_hosts(const void *left, const void *right)
+{
+    const char *a = (*(const struct tutti_node *const *)left)->host;
+    const char *b = (*(const struct tutti_node *const *)right)->host;
+    return a && b ? strcmp(a, b) : (a != NULL) - (b != NULL);
+}
+
+static void index_holders(struct allocation *allocation)
+{
+    const struct tutti_topology *topology = allocation->topology;
+    for (int rank = 0; rank < topology->rank_count; rank++)
+        allocation->new_ranks[rank] = TUTTI_NONE;
+    for (int rank = 0; rank < allocation->count; rank++)
+        allocation->new_ranks[allocation->ranks[rank]] = rank;
+    for (const struct tutti_node *node = topology->nodes;
+         node < topology->nodes + topology->node_count; node++)
+        if (tutti_node_holds(node)) {
+            allocation->by_host[allocation->holder_count++] = node;
+            allocation->unplaced_count += !node->host;
+        }
+    qsort(allocation->by_host, allocation->holder_count, sizeof *allocation->by_host,
+          compare_hosts);
+}
+
+/* The holders that may share a node's host: those that name none, and then a range of the others.
+ */
+struct neighbourhood {
+    const struct allocation *allocation;
+    int at, first, end;
+};
+
+static struct neighbourhood holders_near(const struct allocation *allocation,
+                                         const struct tutti_node *node)
+{
+    struct neighbourhood near = {allocation, 0, allocation->unplaced_count,
+                                 allocation->holder_count};
+    if (!node->host)
+        return near;
+    const struct tutti_node **all = allocation->by_host;
+    const struct tutti_node **one = bsearch(&node, all, near.end, sizeof *all, compare_hosts);
+    near.first = near.end = one ? (int)(one - all) : near.end;
+    while (one && near.first > 0 && compare_hosts(&node, &all[near.first - 1]) == 0)
+        near.first--;
+    while (near.end < allocation->holder_count && compare_hosts(&node, &all[near.end]) == 0)
+        near.end++;
+    return near;
+}
+
+static const struct tutti_node *next_holder(struct neighbourhood *near)
+{
+    if (near->at == near->allocation->unplaced_count)
+        near->at = near->first;
+    return near->at < near->end ? near->allocation->by_host[near->at++] : NULL;
+}
+
 /* The kept rank best placed to host a node: its owner, else one on its NUMA node, else one on its
  * host. TUTTI_NONE if its host has no rank left. */
 static int nearest_rank(const struct allocation *allocation, const struct tutti_node *node)
 {
+    if (node->owner != TUTTI_NONE && allocation->new_ranks[node->owner] != TUTTI_NONE)
+        return allocation->new_ranks[node->owner];
     int nearest = TUTTI_NONE, best = 0;
-    for (int rank = 0; rank < allocation->count; rank++) {
-        const struct tutti_node *it = kept_rank(allocation, rank);
-        if (allocation->ranks[rank] == node->owner)
-            return rank;
-        int score = tutti_nodes_may_share_host(node, it) ? 1 + (it->numa == node->numa) : 0;
-        if (score > best) {
+    struct neighbourhood near = holders_near(allocation, node);
+    for (const struct tutti_node *it; (it = next_holder(&near));) {
+        int rank = it->rank == TUTTI_NONE ? TUTTI_NONE : allocation->new_ranks[it->rank];
+        int score = 1 + (it->numa == node->numa);
+        if (rank != TUTTI_NONE && (score > best || (score == best && rank < nearest))) {
             best = score;
             nearest = rank;
         }
@@ -95,12 +165,10 @@ static bool host_has_no_rank_left(const struct allocation *allocation,
 {
     if (!node->host || nearest_rank(allocation, node) != TUTTI_NONE)
         return false;
-    const struct tutti_topology *topology = allocation->topology;
-    for (int rank = 0; rank < topology->rank_count; rank++) {
-        const char *host = tutti_topology_rank(topology, rank)->host;
-        if (host && !strcmp(host, node->host))
+    struct neighbourhood near = holders_near(allocation, node);
+    for (const struct tutti_node *it; (it = next_holder(&near));)
+        if (it->host && it->rank != TUTTI_NONE)
             return true;
-    }
     return false;
 }
 
@@ -158,11 +226,14 @@ static bool is_spare_buffer(const struct allocation *allocation, int node)
     if (nodes[node].kind != TUTTI_NODE_RELAY || nodes[node].owner == TUTTI_NONE ||
         owner_is_kept(allocation, node))
         return false;
-    for (int other = 0; other < allocation->topology->node_count; other++)
-        if (nodes[other].kind == TUTTI_NODE_RELAY && allocation->kept[other] &&
+    struct neighbourhood near = holders_near(allocation, &nodes[node]);
+    for (const struct tutti_node *it; (it = next_holder(&near));) {
+        int other = (int)(it - nodes);
+        if (it->kind == TUTTI_NODE_RELAY && allocation->kept[other] &&
             (other < node || owner_is_kept(allocation, other)) &&
             has_same_neighbours(allocation->topology, node, other))
             return true;
+    }
     return false;
 }
 
@@ -215,15 +286,21 @@ enum tutti_status tutti_topology_keep_ranks(const struct tutti_topology *topolog
     char name[TUTTI_WORD_BYTES];
     snprintf(name, sizeof name, "%.200s-%dof%d", topology->name, count, topology->rank_count);
     struct tutti_wiring wiring = tutti_wiring_begin_from(topology, name, NULL, err);
-    struct allocation allocation = {topology, ranks, count, NULL};
+    struct allocation allocation = {.topology = topology, .ranks = ranks, .count = count};
     allocation.kept = tutti_wiring_allocate(&wiring, topology->node_count, sizeof(bool));
     int *nodes = tutti_wiring_allocate(&wiring, topology->node_count, sizeof *nodes);
-    if (allocation.kept && nodes) {
+    allocation.new_ranks = tutti_wiring_allocate(&wiring, topology->rank_count, sizeof(int));
+    allocation.by_host =
+        tutti_wiring_allocate(&wiring, topology->node_count, sizeof *allocation.by_host);
+    if (allocation.kept && nodes && allocation.new_ranks && allocation.by_host) {
+        index_holders(&allocation);
         choose_nodes(&allocation);
         copy_nodes(&wiring, &allocation, nodes);
         tutti_wiring_copy_links(&wiring, topology, nodes, NULL, "");
     }
     free(nodes);
     free(allocation.kept);
+    free(allocation.new_ranks);
+    free(allocation.by_host);
     return tutti_wiring_end(&wiring, out);
 }
