@@ -12,6 +12,7 @@ struct tutti_problem {
     const struct tutti_routes *routes; /* and with them the topology */
     enum tutti_collective collective;
     int root;
+    const struct tutti_block_list *list; /* for TUTTI_CUSTOM, and otherwise NULL */
 };
 
 /* Engines limit themselves by counting effort, so that a seed fixes the result. The clock and the

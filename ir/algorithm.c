@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ir/chunks.h"
 #include "ir/claims.h"
 #include "ir/link_load.h"
 #include "ir/maxima.h"
@@ -16,17 +17,30 @@
 #include "support/random.h"
 #include "support/text.h"
 
-static enum tutti_status check_chunks(enum tutti_collective collective, int ranks, int chunks,
-                                      struct tutti_error *err)
+static enum tutti_status check_chunks(int chunks, struct tutti_error *err)
 {
     if (chunks < 1 || chunks > TUTTI_MAX_CHUNKS)
         return tutti_fail(err, TUTTI_ERR_INPUT, "chunks is %d, but must be from 1 to %d", chunks,
                           TUTTI_MAX_CHUNKS);
-    int64_t ids = tutti_collective_block_count(collective, ranks) * chunks;
+    return TUTTI_OK;
+}
+
+static enum tutti_status allocate(const char *name, const struct tutti_topology *topology,
+                                  int chunks, int64_t ids, struct tutti_algorithm **out,
+                                  struct tutti_error *err)
+{
     if (ids > TUTTI_MAX_CHUNK_IDS)
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "chunks is %d, which makes %" PRId64 " chunk ids; the limit is %d",
                           chunks, ids, TUTTI_MAX_CHUNK_IDS);
+    struct tutti_algorithm *algorithm = calloc(1, sizeof *algorithm);
+    if (!algorithm || !(algorithm->name = tutti_text_printable(name))) {
+        free(algorithm);
+        return tutti_fail_memory(err, "creating an algorithm");
+    }
+    algorithm->topology = tutti_topology_retain(topology);
+    algorithm->chunks = chunks;
+    *out = algorithm;
     return TUTTI_OK;
 }
 
@@ -34,17 +48,40 @@ enum tutti_status tutti_algorithm_create(const char *name, const struct tutti_to
                                          enum tutti_collective collective, int root, int chunks,
                                          struct tutti_algorithm **out, struct tutti_error *err)
 {
+    TUTTI_TRY(tutti_collective_require_named(collective, "this way of making algorithms", err));
     TUTTI_TRY(tutti_collective_check_root(root, topology->rank_count, err));
-    TUTTI_TRY(check_chunks(collective, topology->rank_count, chunks, err));
-    struct tutti_algorithm *algorithm = calloc(1, sizeof *algorithm);
-    if (!algorithm || !(algorithm->name = tutti_text_printable(name))) {
-        free(algorithm);
+    TUTTI_TRY(check_chunks(chunks, err));
+    int64_t ids = tutti_collective_block_count(collective, topology->rank_count) * chunks;
+    TUTTI_TRY(allocate(name, topology, chunks, ids, out, err));
+    (*out)->collective = collective;
+    (*out)->root = tutti_collective_has_root(collective) ? root : 0;
+    return TUTTI_OK;
+}
+
+enum tutti_status tutti_algorithm_create_custom(const char *name,
+                                                const struct tutti_topology *topology,
+                                                const struct tutti_block_list *list, int chunks,
+                                                struct tutti_algorithm **out,
+                                                struct tutti_error *err)
+{
+    if (list->rank_count != topology->rank_count)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "'%s' is for %d ranks, and '%s' has %d", list->name,
+                          list->rank_count, topology->name, topology->rank_count);
+    if (list->count == 0)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "'%s' has no blocks", list->name);
+    TUTTI_TRY(check_chunks(chunks, err));
+    struct tutti_algorithm *algorithm;
+    TUTTI_TRY(allocate(name, topology, chunks, tutti_block_list_chunk_count(list, chunks),
+                       &algorithm, err));
+    algorithm->collective = TUTTI_CUSTOM;
+    algorithm->list = tutti_block_list_retain(list);
+    int *first = algorithm->first_chunks = tutti_array_create(list->count + 1, sizeof *first);
+    if (!first) {
+        tutti_algorithm_destroy(algorithm);
         return tutti_fail_memory(err, "creating an algorithm");
     }
-    algorithm->topology = tutti_topology_retain(topology);
-    algorithm->collective = collective;
-    algorithm->root = tutti_collective_has_root(collective) ? root : 0;
-    algorithm->chunks = chunks;
+    for (int block = 0; block < list->count; block++)
+        first[block + 1] = first[block] + tutti_block_chunk_count(list, block, chunks);
     *out = algorithm;
     return TUTTI_OK;
 }
@@ -58,6 +95,8 @@ void tutti_algorithm_destroy(struct tutti_algorithm *algorithm)
     tutti_claims_destroy(algorithm->claims);
     json_decref(algorithm->provenance);
     free(algorithm->sum_tree);
+    tutti_block_list_release(algorithm->list);
+    free(algorithm->first_chunks);
     tutti_topology_release(algorithm->topology);
     free(algorithm->steps);
     free(algorithm->via);
@@ -120,6 +159,13 @@ enum tutti_status tutti_algorithm_add_send(struct tutti_algorithm *algorithm, in
         TUTTI_TRY(tutti_algorithm_extend(algorithm, step + 1, err));
     if (algorithm->send_count == TUTTI_MAX_SENDS)
         return tutti_fail(err, TUTTI_ERR_INPUT, "more than the limit of %d sends", TUTTI_MAX_SENDS);
+    /* This keeps every sum of weights within 64 bits. */
+    if (algorithm->list &&
+        (algorithm->hop_count += route->via_count + 1) > INT64_MAX / algorithm->list->largest_bytes)
+        return tutti_fail(err, TUTTI_ERR_INPUT,
+                          "the sends cross more links than the limit of %" PRId64
+                          " for blocks this large",
+                          INT64_MAX / algorithm->list->largest_bytes);
     struct tutti_step *into = &algorithm->steps[step];
     if (!TUTTI_RESERVE(into->sends, into->send_capacity, into->send_count + 1))
         return tutti_fail_memory(err, "adding a send");
@@ -205,7 +251,8 @@ static enum tutti_status fit_rounds(struct tutti_algorithm *algorithm, int step,
     TUTTI_TRY(tutti_link_load_measure(load, algorithm, step, err));
     int64_t rounds = 1;
     for (const int *used = load->used; used < load->used + load->used_count; used++) {
-        int64_t needed = tutti_resource_rounds(algorithm->topology, *used, load->chunks[*used]);
+        int64_t needed =
+            tutti_weight_rounds(algorithm->topology, algorithm->list, *used, load->chunks[*used]);
         rounds = TUTTI_MAX(rounds, needed);
     }
     if (rounds > TUTTI_MAX_ROUNDS)
@@ -245,6 +292,8 @@ enum tutti_status tutti_algorithm_deliver(enum tutti_status status,
 
 int tutti_algorithm_chunk_count(const struct tutti_algorithm *algorithm)
 {
+    if (algorithm->list)
+        return algorithm->first_chunks[algorithm->list->count];
     int ranks = algorithm->topology->rank_count;
     return (int)tutti_collective_block_count(algorithm->collective, ranks) * algorithm->chunks;
 }
@@ -261,6 +310,8 @@ uint64_t tutti_algorithm_fingerprint(const struct tutti_algorithm *algorithm)
 {
     uint64_t hash = tutti_hash_add(algorithm->collective, algorithm->root);
     hash = tutti_hash_add(hash, algorithm->chunks);
+    if (algorithm->list)
+        hash = tutti_hash_add(hash, tutti_block_list_hash(algorithm->list));
     for (int rank = 0; rank < algorithm->topology->rank_count; rank++)
         hash = tutti_hash_add(hash, algorithm->topology->rank_nodes[rank]);
     for (int step = 0; step < algorithm->step_count; step++) {

@@ -29,7 +29,11 @@ struct tutti_algorithm {
     struct tutti_topology *topology;
     enum tutti_collective collective;
     int root;   /* a rank; 0 where the collective has none */
-    int chunks; /* into which each block is cut */
+    int chunks; /* into which each block is cut; in a list, the largest */
+    /* For TUTTI_CUSTOM, and otherwise NULL: its blocks, and by block the id of its first chunk,
+     * with one more entry for the end. ir/chunks.h reads them. */
+    struct tutti_block_list *list;
+    int *first_chunks;
     struct tutti_step *steps;
     int step_count;
     size_t send_count;               /* of all steps */
@@ -39,12 +43,19 @@ struct tutti_algorithm {
 
     int *via; /* the nodes that sends pass through */
     size_t via_count, via_capacity, step_capacity;
+    int64_t hop_count; /* of all sends, where there is a list */
 };
 
 /* Creates an algorithm with no steps. It retains the topology. */
 enum tutti_status tutti_algorithm_create(const char *name, const struct tutti_topology *topology,
                                          enum tutti_collective collective, int root, int chunks,
                                          struct tutti_algorithm **out, struct tutti_error *err);
+/* The same for a custom collective, which the function above refuses. It retains the list too. */
+enum tutti_status tutti_algorithm_create_custom(const char *name,
+                                                const struct tutti_topology *topology,
+                                                const struct tutti_block_list *list, int chunks,
+                                                struct tutti_algorithm **out,
+                                                struct tutti_error *err);
 void tutti_algorithm_destroy(struct tutti_algorithm *algorithm);
 enum tutti_status tutti_algorithm_rename(struct tutti_algorithm *algorithm, struct tutti_error *err,
                                          const char *format, ...) TUTTI_PRINTF(3);
@@ -67,7 +78,7 @@ enum tutti_status tutti_algorithm_deliver(enum tutti_status status,
                                           struct tutti_algorithm *algorithm,
                                           struct tutti_algorithm **out, struct tutti_error *err);
 
-/* Blocks times `chunks`: one more than the highest chunk id. */
+/* One more than the highest chunk id. */
 int tutti_algorithm_chunk_count(const struct tutti_algorithm *algorithm);
 int64_t tutti_algorithm_rounds(const struct tutti_algorithm *algorithm);
 /* Equal for algorithms that move the same data the same way. Indexes store it, so its value for a

@@ -56,7 +56,8 @@ struct tutti_bound_subject {
     const struct tutti_routes *routes;
     enum tutti_collective collective;
     int root;
-    enum tutti_route_rule rule; /* by which they are made */
+    enum tutti_route_rule rule;          /* by which they are made */
+    const struct tutti_block_list *list; /* for TUTTI_CUSTOM */
 };
 
 /* Returns TUTTI_ERR_INVALID unless the pair must communicate and is at least that far apart. */

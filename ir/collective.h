@@ -16,8 +16,12 @@ enum tutti_collective {
     TUTTI_SCATTER,
     TUTTI_REDUCESCATTER,
     TUTTI_ALLTOALL,
+    /* A list of blocks (ir/blocks.h), which is kept beside this value. It is no kind of call. */
+    TUTTI_CUSTOM,
 };
-#define TUTTI_COLLECTIVE_COUNT 8
+#define TUTTI_COLLECTIVE_COUNT 8 /* of the named ones */
+
+struct tutti_block_list;
 
 #define TUTTI_EVERY_RANK (-2)
 
@@ -32,8 +36,9 @@ struct tutti_collective_shape {
 };
 
 /* By enum tutti_collective. It is in the header so that code for one collective is compiled with
- * its row as constants, and it has no designators since CUDA C++ includes it too. */
-static const struct tutti_collective_shape tutti_collective_shapes[TUTTI_COLLECTIVE_COUNT] = {
+ * its row as constants, and it has no designators since CUDA C++ includes it too. A custom
+ * collective has no root, and only its list knows the rest. */
+static const struct tutti_collective_shape tutti_collective_shapes[TUTTI_CUSTOM + 1] = {
     {{false, true}, {false, false}, false}, /* broadcast */
     {{false, false}, {false, true}, true},  /* reduce */
     {{false, false}, {false, false}, true}, /* allreduce */
@@ -42,6 +47,7 @@ static const struct tutti_collective_shape tutti_collective_shapes[TUTTI_COLLECT
     {{true, true}, {false, false}, false},  /* scatter */
     {{true, false}, {false, false}, true},  /* reducescatter */
     {{true, false}, {true, false}, false},  /* alltoall */
+    {{true, false}, {true, false}, false},  /* custom */
 };
 
 /* How many blocks one rank has in its two buffers. It has no buffer where that is 0. */
@@ -102,7 +108,7 @@ struct tutti_block {
     int output; /* and in a sink's output buffer */
 };
 
-/* By enum tutti_collective, and then NULL. */
+/* The named ones by enum tutti_collective, and then NULL. */
 extern const char *const tutti_collective_names[];
 
 const char *tutti_collective_name(enum tutti_collective collective);
@@ -114,9 +120,12 @@ bool tutti_collective_is_flow(enum tutti_collective collective);
 /* What it becomes when played backwards. Allreduce and alltoall are their own duals. */
 enum tutti_collective tutti_collective_dual(enum tutti_collective collective);
 
+/* TUTTI_ERR_UNSUPPORTED for a custom collective, in a message of which `what` is the subject. */
+enum tutti_status tutti_collective_require_named(enum tutti_collective collective, const char *what,
+                                                 struct tutti_error *err);
 enum tutti_status tutti_collective_check_root(int root, int ranks, struct tutti_error *err);
 
-/* 1, N or N * N. */
+/* These two are only for the named collectives, which have 1, N or N * N blocks. */
 int64_t tutti_collective_block_count(enum tutti_collective collective, int ranks);
 struct tutti_block tutti_collective_block(enum tutti_collective collective, int ranks, int root,
                                           int64_t block);

@@ -3,12 +3,13 @@
 #include <math.h>
 
 #include "ir/chain.h"
+#include "ir/chunks.h"
 #include "ir/link_load.h"
 #include "ir/policy.h"
 #include "ir/transfer.h"
 #include "support/array.h"
 
-/* The chunks of one node, over all steps. */
+/* The weight of the chunks of one node, over all steps. */
 struct volume {
     int64_t sent, received, reduced;
 };
@@ -68,7 +69,8 @@ static void set_pipelined_cost(const struct tally *tally, const struct tutti_alg
             most = time;
     }
     cost->pipelined = tutti_fraction_of(most.numerator * topology->unit_kb_per_s,
-                                        most.denominator * algorithm->chunks);
+                                        most.denominator * algorithm->chunks *
+                                            tutti_round_weight(algorithm->list));
 }
 
 /* A send to or from an NVSwitch that aggregates makes the whole algorithm one of NVLS. */
@@ -77,9 +79,10 @@ static void count_volumes(struct tally *tally, const struct tutti_algorithm *alg
     const struct tutti_node *nodes = algorithm->topology->nodes;
     for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
         const struct tutti_send *send = &algorithm->steps[step].sends[i];
-        tally->volumes[send->source].sent++;
-        tally->volumes[send->destination].received++;
-        tally->volumes[send->destination].reduced += send->op == TUTTI_SEND_REDUCE;
+        int64_t weight = tutti_chunk_weight(algorithm, send->chunk);
+        tally->volumes[send->source].sent += weight;
+        tally->volumes[send->destination].received += weight;
+        tally->volumes[send->destination].reduced += send->op == TUTTI_SEND_REDUCE ? weight : 0;
         tally->hardware.multicasts |= nodes[send->destination].kind == TUTTI_NODE_AGGREGATOR &&
                                       nodes[send->destination].role == TUTTI_ROLE_NVSWITCH;
     }
@@ -91,7 +94,9 @@ static void set_real_cost(const struct tally *tally, const struct tutti_algorith
     const struct tutti_topology *topology = algorithm->topology;
     const struct tutti_hardware *hardware = &tally->hardware;
     double chunk_share =
-        1.0 / algorithm->chunks / tutti_collective_message_blocks(cost->collective, cost->ranks);
+        1.0 / algorithm->chunks /
+        (double)(algorithm->list ? algorithm->list->message_bytes
+                                 : tutti_collective_message_blocks(cost->collective, cost->ranks));
     struct tutti_busy_times times = {0}; /* in us for a byte of the message */
     bool uses_network = false;
     for (int resource = 0; resource < tutti_resource_count(topology); resource++) {
@@ -132,7 +137,8 @@ static enum tutti_status measure(struct tally *tally, const struct tutti_algorit
             longest = fmax(longest, (double)load->chunks[*used] /
                                         (double)tutti_resource_kb_per_s(topology, *used));
         }
-        cost->unsliced += longest * (double)topology->unit_kb_per_s / algorithm->chunks;
+        cost->unsliced += longest * (double)topology->unit_kb_per_s / algorithm->chunks /
+                          (double)tutti_round_weight(algorithm->list);
         cost->waves += waves;
         count_volumes(tally, algorithm, step);
         tally->send_us[step] = load->send_us;
@@ -166,6 +172,14 @@ static struct tutti_cost begin_cost(const struct tutti_topology *topology,
     };
 }
 
+void tutti_cost_set_list(struct tutti_cost *cost, const struct tutti_topology *topology,
+                         const struct tutti_block_list *list)
+{
+    cost->round_us_per_byte = tutti_cost_round_us_per_byte(topology, TUTTI_BROADCAST) *
+                              (double)list->largest_bytes / (double)list->message_bytes;
+    cost->collective = list->reduces || list->multicasts ? TUTTI_CUSTOM : TUTTI_ALLTOALL;
+}
+
 enum tutti_status tutti_algorithm_cost(const struct tutti_algorithm *algorithm,
                                        struct tutti_cost *cost, struct tutti_error *err)
 {
@@ -173,6 +187,8 @@ enum tutti_status tutti_algorithm_cost(const struct tutti_algorithm *algorithm,
     size_t ranks = topology->rank_count;
     struct tally tally = {.hardware = tutti_hardware_of(topology)};
     *cost = begin_cost(topology, &tally.hardware, algorithm->collective, algorithm->step_count);
+    if (algorithm->list)
+        tutti_cost_set_list(cost, topology, algorithm->list);
     cost->stepwise = tutti_fraction_of(tutti_algorithm_rounds(algorithm), algorithm->chunks);
     TUTTI_TRY(tutti_link_load_init(&tally.step, topology, err));
     tally.total = tutti_array_create(tutti_resource_count(topology), sizeof *tally.total);
@@ -237,13 +253,14 @@ void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int64_t *
     for (int step = 0; step < algorithm->step_count; step++)
         for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
             const struct tutti_send *send = &algorithm->steps[step].sends[i];
+            int64_t weight = tutti_chunk_weight(algorithm, send->chunk);
             for (int hop = 0; hop <= send->via_count; hop++) {
                 int link = tutti_topology_find_link(topology, tutti_send_node(algorithm, send, hop),
                                                     tutti_send_node(algorithm, send, hop + 1));
-                load[link]++;
+                load[link] += weight;
                 for (int at = topology->limit_start[link]; at < topology->limit_start[link + 1];
                      at++)
-                    load[topology->link_count + topology->link_limits[at]]++;
+                    load[topology->link_count + topology->link_limits[at]] += weight;
             }
         }
 }

@@ -30,7 +30,7 @@ struct tutti_cost {
     double unsliced; /* `stepwise` without rounding each step up to whole rounds */
     double waves;    /* the latencies paid: one a step, more where a rank has very many peers */
 
-    enum tutti_collective collective;
+    enum tutti_collective collective; /* a list with no sums or multicasts counts as an alltoall */
     int ranks;
     enum tutti_generation generation;
     double slowdown, ll_slowdown; /* the time on real links over `pipelined`, in Simple and in LL */
@@ -46,10 +46,15 @@ struct tutti_cost tutti_cost_of_bound(const struct tutti_routes *routes,
                                       enum tutti_collective collective, int steps,
                                       struct tutti_fraction pipelined);
 
+/* `cost` was made for TUTTI_CUSTOM by the function above, and this fits it to the list. */
+void tutti_cost_set_list(struct tutti_cost *cost, const struct tutti_topology *topology,
+                         const struct tutti_block_list *list);
+
 double tutti_cost_round_us_per_byte(const struct tutti_topology *topology,
                                     enum tutti_collective collective);
 
-/* Adds to `load`, by resource, the number of chunks that the algorithm sends over it. */
+/* Adds to `load`, by resource, the weight of the chunks (ir/chunks.h) that the algorithm sends over
+ * it. */
 void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int64_t *load);
 
 /* The size over the time of a very large pipelined message, at the links' stated rates. */

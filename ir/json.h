@@ -10,6 +10,7 @@
 #define TUTTI_ALGORITHM_FORMAT "tutti-algorithm"
 #define TUTTI_TUNING_FORMAT "tutti-tuning"
 #define TUTTI_FORMAT_VERSION 1
+#define TUTTI_ALGORITHM_VERSION 2 /* the newest; what fits version 1 is written as that */
 
 /* `origin` is what messages call the text. Given an algorithm file, this reads the topology inside
  * it. */

@@ -1,5 +1,6 @@
 #include "ir/link_load.h"
 
+#include "ir/chunks.h"
 #include "support/array.h"
 
 enum tutti_status tutti_link_load_init(struct tutti_link_load *load,
@@ -51,6 +52,7 @@ enum tutti_status tutti_link_load_measure(struct tutti_link_load *load,
         const struct tutti_send *send = &algorithm->steps[step].sends[i];
         if (!TUTTI_RESERVE(load->path, load->path_capacity, send->via_count + 1U))
             return tutti_fail_memory(err, "counting the load of links");
+        int64_t weight = tutti_chunk_weight(algorithm, send->chunk);
         for (int hop = 0; hop <= send->via_count; hop++) {
             int from = tutti_send_node(algorithm, send, hop);
             int to = tutti_send_node(algorithm, send, hop + 1);
@@ -58,7 +60,7 @@ enum tutti_status tutti_link_load_measure(struct tutti_link_load *load,
             if (link == TUTTI_NONE)
                 return tutti_fail(err, TUTTI_ERR_INVALID, "step %d: no link from node %d to %d",
                                   step, from, to);
-            add(load, link, 1);
+            add(load, link, weight);
             load->path[hop] = link;
         }
         if (load->send_us)

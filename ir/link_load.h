@@ -7,7 +7,7 @@
 #include "ir/hardware.h"
 
 struct tutti_link_load {
-    int64_t *chunks; /* by resource */
+    int64_t *chunks; /* by resource; for a list of blocks, their weight (ir/chunks.h) */
     int *used;       /* the resources that carry any */
     int used_count;
     int *path; /* scratch: the links of one send */

@@ -1,7 +1,10 @@
 ir_sources = files(
   'algorithm.c',
+  'blocks.c',
+  'blocks_json.c',
   'chain.c',
   'claims/any_path.c',
+  'chunks.c',
   'claims/bounds.c',
   'claims/claims.c',
   'claims/duals.c',

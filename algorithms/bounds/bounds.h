@@ -9,7 +9,8 @@
 static inline struct tutti_bound_subject tutti_problem_subject(const struct tutti_problem *problem)
 {
     return (struct tutti_bound_subject){problem->routes->topology, problem->routes,
-                                        problem->collective, problem->root, TUTTI_ROUTES_WIDEST};
+                                        problem->collective,       problem->root,
+                                        TUTTI_ROUTES_WIDEST,       problem->list};
 }
 
 /* The distance of the farthest pair of ranks that must communicate. TUTTI_ERR_INPUT names a rank

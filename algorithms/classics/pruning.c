@@ -95,7 +95,7 @@ static enum tutti_status build_marked(struct pruner *pruner, struct tutti_algori
 {
     struct tutti_routes *routes;
     TUTTI_TRY(tutti_routes_select(pruner->problem.routes, pruner->is_kept, &routes, err));
-    struct tutti_problem part = {routes, pruner->problem.collective, pruner->problem.root};
+    struct tutti_problem part = {routes, pruner->problem.collective, .root = pruner->problem.root};
     *form = NULL;
     enum tutti_status status = tutti_routes_check_reach(routes, part.collective, part.root, err);
     if (status == TUTTI_OK)

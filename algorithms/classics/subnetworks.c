@@ -193,7 +193,7 @@ enum tutti_status tutti_subnetworks_add_spineless(const struct tutti_problem *pr
     if (!routes)
         return TUTTI_OK;
     subnetworks->routes[subnetworks->count++] = routes;
-    struct tutti_problem spineless = {routes, problem->collective, problem->root};
+    struct tutti_problem spineless = {routes, problem->collective, .root = problem->root};
     return tutti_subnetworks_find(&spineless, subnetworks, err);
 }
 
@@ -221,7 +221,8 @@ enum tutti_status tutti_classic_build_forms(const struct tutti_engine *classic,
     else if (!has_no_form(outcome))
         return outcome;
     for (int i = 0; i < subnetworks->count; i++) {
-        struct tutti_problem part = {subnetworks->routes[i], problem->collective, problem->root};
+        struct tutti_problem part = {subnetworks->routes[i], problem->collective,
+                                     .root = problem->root};
         struct tutti_error cause;
         enum tutti_status status = classic->build_fixed(&part, budget, &form, &cause);
         if (has_no_form(status))

@@ -275,7 +275,8 @@ static enum tutti_status check_rivals(const struct tutti_algorithm *algorithm,
         return invalid(err, "they hold for other routes than the scope states");
     for (size_t i = 0; i < refuted_count; i++) {
         const char *method;
-        refuted[i].problem = (struct tutti_problem){routes, algorithm->collective, algorithm->root};
+        refuted[i].problem =
+            (struct tutti_problem){routes, algorithm->collective, .root = algorithm->root};
         TUTTI_TRY(
             check_refutation(json_array_get(claims->refutations, i), &refuted[i], &method, err));
     }

@@ -26,6 +26,8 @@ static int64_t blocks_entering(enum tutti_collective collective, int ranks, int 
         return ranks_inside;
     case TUTTI_ALLTOALL:
         return (int64_t)ranks_inside * ranks_outside;
+    case TUTTI_CUSTOM:
+        break;
     }
     return 0;
 }

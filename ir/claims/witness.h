@@ -7,8 +7,9 @@
 static inline struct tutti_bound_subject
 tutti_claims_subject(const struct tutti_algorithm *algorithm)
 {
-    return (struct tutti_bound_subject){algorithm->topology, NULL, algorithm->collective,
-                                        algorithm->root, algorithm->claims->scope.rule};
+    return (struct tutti_bound_subject){algorithm->topology,           NULL,
+                                        algorithm->collective,         algorithm->root,
+                                        algorithm->claims->scope.rule, algorithm->list};
 }
 
 tutti_wide tutti_witness_crossing_kb_per_s(const struct tutti_cut *cut,

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "ir/blocks_json.h"
 #include "ir/json.h"
 #include "ir/json/parts.h"
 #include "ir/maxima.h"
@@ -128,21 +129,43 @@ static enum tutti_status read_steps(struct tutti_cursor *cursor, struct tutti_al
     return status;
 }
 
+static enum tutti_status create_custom(const json_t *json, const struct tutti_topology *topology,
+                                       int chunks, struct tutti_algorithm **out,
+                                       struct tutti_error *err)
+{
+    if (json_number_value(json_object_get(json, "version")) < 2)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "a list of blocks as 'collective' needs version 2");
+    if (json_object_get(json, "summation_tree"))
+        return tutti_fail(err, TUTTI_ERR_INPUT, "a list of blocks cannot have a 'summation_tree'");
+    struct tutti_block_list *list;
+    TUTTI_TRY(within("collective",
+                     tutti_block_list_from_json(json_object_get(json, "collective"),
+                                                topology->rank_count, &list, err),
+                     err));
+    const char *name = json_string_value(json_object_get(json, "name"));
+    enum tutti_status status =
+        tutti_algorithm_create_custom(name ? name : list->name, topology, list, chunks, out, err);
+    tutti_block_list_release(list);
+    return status;
+}
+
 static enum tutti_status read_heading(const json_t *json, struct tutti_algorithm **out,
                                       struct tutti_error *err)
 {
     const char *name = NULL;
     const json_t *wiring = NULL;
-    enum tutti_collective collective;
+    enum tutti_collective collective = TUTTI_CUSTOM;
     int root = 0, chunks = 0;
-    TUTTI_TRY(tutti_json_check_format(json, TUTTI_ALGORITHM_FORMAT, TUTTI_FORMAT_VERSION, err));
+    TUTTI_TRY(tutti_json_check_format(json, TUTTI_ALGORITHM_FORMAT, TUTTI_ALGORITHM_VERSION, err));
     TUTTI_TRY(tutti_json_check_keys(json,
                                     TUTTI_KEYS("format", "version", "name", "collective", "root",
                                                "chunks", "topology", "steps", "claims",
                                                "provenance", "summation_tree"),
                                     err));
-    TUTTI_TRY(tutti_json_get_string(json, "collective", TUTTI_REQUIRED, &name, err));
-    TUTTI_TRY(tutti_collective_parse(name, &collective, err));
+    if (!json_is_object(json_object_get(json, "collective"))) {
+        TUTTI_TRY(tutti_json_get_string(json, "collective", TUTTI_REQUIRED, &name, err));
+        TUTTI_TRY(tutti_collective_parse(name, &collective, err));
+    }
     TUTTI_TRY(tutti_json_get_string(json, "name", TUTTI_OPTIONAL, &name, err));
     TUTTI_TRY(tutti_json_get_int(json, "root", TUTTI_OPTIONAL, INT_MIN, INT_MAX, &root, err));
     TUTTI_TRY(
@@ -151,7 +174,9 @@ static enum tutti_status read_heading(const json_t *json, struct tutti_algorithm
     struct tutti_topology *topology;
     TUTTI_TRY(within("topology", tutti_topology_from_json(wiring, false, &topology, err), err));
     enum tutti_status status =
-        tutti_algorithm_create(name, topology, collective, root, chunks, out, err);
+        collective == TUTTI_CUSTOM
+            ? create_custom(json, topology, chunks, out, err)
+            : tutti_algorithm_create(name, topology, collective, root, chunks, out, err);
     tutti_topology_release(topology);
     return status;
 }
@@ -231,7 +256,7 @@ static enum tutti_status read_topology(const char *text, size_t length, struct t
     json_t *json;
     TUTTI_TRY(tutti_cursor_read_document(&cursor, "steps", &steps, &json, err));
     const json_t *embedded = NULL;
-    if (tutti_json_check_format(json, TUTTI_ALGORITHM_FORMAT, TUTTI_FORMAT_VERSION, NULL) ==
+    if (tutti_json_check_format(json, TUTTI_ALGORITHM_FORMAT, TUTTI_ALGORITHM_VERSION, NULL) ==
         TUTTI_OK)
         embedded = json_object_get(json, "topology");
     enum tutti_status status = tutti_topology_from_json(embedded ? embedded : json, true, out, err);

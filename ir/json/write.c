@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "ir/blocks_json.h"
 #include "ir/claims.h"
 #include "ir/json.h"
 #include "ir/json/parts.h"
@@ -66,7 +67,11 @@ static enum tutti_status write_heading(FILE *stream, const struct tutti_algorith
     if (algorithm->claims)
         TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
     json_t *json = tutti_json_heading(TUTTI_ALGORITHM_FORMAT, algorithm->name);
-    tutti_json_set(&json, "collective", json_string(tutti_collective_name(algorithm->collective)));
+    if (algorithm->list)
+        tutti_json_set(&json, "version", json_integer(2));
+    tutti_json_set(&json, "collective",
+                   algorithm->list ? tutti_block_list_to_json(algorithm->list)
+                                   : json_string(tutti_collective_name(algorithm->collective)));
     if (tutti_collective_has_root(algorithm->collective))
         tutti_json_set(&json, "root", json_integer(algorithm->root));
     tutti_json_set(&json, "chunks", json_integer(algorithm->chunks));

@@ -3,6 +3,7 @@
  */
 #include <inttypes.h>
 
+#include "ir/chunks.h"
 #include "ir/verify/rules.h"
 #include "support/array.h"
 #include "support/fraction.h"
@@ -13,7 +14,7 @@ struct checker {
     int chunk_count;
     size_t send_serial;
     size_t *visited_by; /* by node: the serial of the last send that touched it */
-    int64_t *chunks;    /* by resource, in the present step */
+    int64_t *chunks;    /* by resource: their weight in the present step */
     int *busy;          /* the resources with chunks */
     int busy_count;
 };
@@ -31,6 +32,7 @@ static enum tutti_status check_path(struct checker *checker, struct tutti_event 
     const struct tutti_algorithm *algorithm = checker->algorithm;
     const struct tutti_node *nodes = checker->topology->nodes;
     const struct tutti_send *send = tutti_event_send(algorithm, event);
+    int64_t weight = tutti_chunk_weight(algorithm, send->chunk);
     checker->send_serial++;
     for (int position = 0, previous = TUTTI_NONE; position <= send->via_count + 1; position++) {
         int node = tutti_send_node(algorithm, send, position);
@@ -44,7 +46,7 @@ static enum tutti_status check_path(struct checker *checker, struct tutti_event 
             if (link == TUTTI_NONE)
                 return tutti_verify_fail(algorithm, event, err, "there is no link from %s to %s",
                                          nodes[previous].name, nodes[node].name);
-            add_load(checker, link, 1);
+            add_load(checker, link, weight);
         }
         if (position > 0 && position <= send->via_count && !tutti_node_forwards(&nodes[node]))
             return tutti_verify_fail(algorithm, event, err, "a send cannot pass through the %s %s",
@@ -69,7 +71,37 @@ static enum tutti_status check_send(struct checker *checker, struct tutti_event 
         return tutti_verify_fail(algorithm, event, err, "the %s %s cannot %s",
                                  tutti_node_kind_names[end->kind], end->name,
                                  is_copy ? "hold a chunk" : "reduce");
+    int block = algorithm->list ? tutti_chunk_block(algorithm, send->chunk) : TUTTI_NONE;
+    if (algorithm->list && !tutti_block_may_rest_at(&algorithm->list->blocks[block], end->rank))
+        return tutti_verify_fail(algorithm, event, err, "block %d may not go through rank %d",
+                                 block, end->rank);
     return TUTTI_OK;
+}
+
+static enum tutti_status check_resource(const struct checker *checker, int step, int resource,
+                                        struct tutti_error *err)
+{
+    const struct tutti_topology *topology = checker->topology;
+    const struct tutti_algorithm *algorithm = checker->algorithm;
+    int64_t rounds = algorithm->steps[step].rounds, load = checker->chunks[resource];
+    int64_t whole = tutti_round_weight(algorithm->list);
+    tutti_wide supply = (tutti_wide)rounds * tutti_resource_kb_per_s(topology, resource);
+    tutti_wide demand = (tutti_wide)load * topology->unit_kb_per_s;
+    if ((whole == 1 ? demand : (demand + whole - 1) / whole) <= supply)
+        return TUTTI_OK;
+    char name[256];
+    tutti_resource_describe(topology, resource, name, sizeof name);
+    if (algorithm->list)
+        return tutti_fail(
+            err, TUTTI_ERR_INVALID,
+            "step %d: %s is over capacity: it carries %.15g bytes, and with rounds = %" PRId64
+            " has room for %.15g",
+            step, name, (double)load / algorithm->chunks, rounds,
+            (double)supply / (double)topology->unit_kb_per_s * (double)whole / algorithm->chunks);
+    return tutti_fail(err, TUTTI_ERR_INVALID,
+                      "step %d: %s is over capacity: it carries %" PRId64
+                      " chunks, and with rounds = %" PRId64 " has room for %" PRId64,
+                      step, name, load, rounds, (int64_t)(supply / topology->unit_kb_per_s));
 }
 
 static enum tutti_status check_capacity(struct checker *checker, int step, struct tutti_error *err)
@@ -83,15 +115,7 @@ static enum tutti_status check_capacity(struct checker *checker, int step, struc
     for (int i = 0; i < checker->busy_count; i++) {
         int resource = checker->busy[i];
         int64_t chunks = checker->chunks[resource];
-        tutti_wide supply = (tutti_wide)rounds * tutti_resource_kb_per_s(topology, resource);
-        if ((tutti_wide)chunks * topology->unit_kb_per_s > supply) {
-            char name[256];
-            return tutti_fail(err, TUTTI_ERR_INVALID,
-                              "step %d: %s is over capacity: it carries %" PRId64
-                              " chunks, and with rounds = %" PRId64 " has room for %" PRId64,
-                              step, tutti_resource_describe(topology, resource, name, sizeof name),
-                              chunks, rounds, (int64_t)(supply / topology->unit_kb_per_s));
-        }
+        TUTTI_TRY(check_resource(checker, step, resource, err));
         if (resource < topology->link_count)
             for (int at = topology->limit_start[resource]; at < topology->limit_start[resource + 1];
                  at++)

@@ -2,6 +2,7 @@
  * a hash of how they were added up. Under a summation tree it is also a node of that tree. */
 #include <string.h>
 
+#include "ir/chunks.h"
 #include "ir/policy.h"
 #include "ir/sum_tree.h"
 #include "ir/verify/rules.h"
@@ -30,7 +31,8 @@ struct values {
     const struct tutti_sum_tree *tree; /* or NULL */
     struct tutti_history history;
     int event_count, chunk;
-    struct tutti_block block;
+    struct tutti_rank_set sources, sinks; /* its block's contributors and receivers */
+    int *every_rank;
     size_t words; /* in a set of members */
     uint64_t *sets;
     struct holder *holders; /* by node */
@@ -49,8 +51,8 @@ static struct holder *holder_of(struct values *values, int node)
     struct holder *holder = &values->holders[node];
     if (holder->chunk_after == values->chunk + 1)
         return holder;
-    int rank = values->topology->nodes[node].rank, source = values->block.source;
-    bool contributes = rank != TUTTI_NONE && (source == TUTTI_EVERY_RANK || source == rank);
+    int rank = values->topology->nodes[node].rank;
+    bool contributes = tutti_rank_set_has(values->sources, rank);
     holder->chunk_after = values->chunk + 1;
     holder->last_arrival = TUTTI_NONE;
     holder->now =
@@ -207,12 +209,12 @@ static enum tutti_status run_step(struct values *values, int first, int end,
     return TUTTI_OK;
 }
 
-static int first_missing(const struct value *value)
+static int first_missing(const struct values *values, const struct value *value)
 {
-    int word = 0;
-    while (value->members[word] == UINT64_MAX)
-        word++;
-    return word * 64 + __builtin_ctzll(~value->members[word]);
+    const int *rank = values->sources.ranks;
+    while (value->members[*rank / 64] >> *rank % 64 & 1)
+        rank++;
+    return *rank;
 }
 
 static enum tutti_status refuse_stray_sum(const struct values *values, const struct value *result,
@@ -228,20 +230,18 @@ static enum tutti_status refuse_stray_sum(const struct values *values, const str
 static enum tutti_status check_outcome(struct values *values, struct tutti_error *err)
 {
     const struct tutti_topology *topology = values->topology;
-    bool is_for_all = values->block.sink == TUTTI_EVERY_RANK;
-    int first = is_for_all ? 0 : values->block.sink;
-    int end = is_for_all ? topology->rank_count : first + 1;
-    int contributors = values->block.source == TUTTI_EVERY_RANK ? topology->rank_count : 1;
+    int first = values->sinks.ranks[0];
     uint64_t order = holder_of(values, topology->rank_nodes[first])->now.order;
-    for (int rank = first; rank < end; rank++) {
+    for (int i = 0; i < values->sinks.count; i++) {
+        int rank = values->sinks.ranks[i];
         const struct value *value = &holder_of(values, topology->rank_nodes[rank])->now;
         if (value->count == 0)
             return tutti_fail(err, TUTTI_ERR_INVALID, "rank %d never receives chunk %d", rank,
                               values->chunk);
-        if (value->count != contributors)
+        if (value->count != values->sources.count)
             return tutti_fail(err, TUTTI_ERR_INVALID,
                               "rank %d ends with chunk %d missing the contribution of rank %d",
-                              rank, values->chunk, first_missing(value));
+                              rank, values->chunk, first_missing(values, value));
         if (value->order != order)
             return tutti_fail(err, TUTTI_ERR_INVALID,
                               "ranks %d and %d add up chunk %d in different orders, so their "
@@ -253,6 +253,29 @@ static enum tutti_status check_outcome(struct values *values, struct tutti_error
     return TUTTI_OK;
 }
 
+static struct tutti_rank_set set_of(const struct values *values, int rank)
+{
+    return rank == TUTTI_EVERY_RANK
+               ? (struct tutti_rank_set){values->every_rank, values->topology->rank_count}
+               : (struct tutti_rank_set){values->every_rank + rank, 1};
+}
+
+static void begin_chunk(struct values *values, int chunk)
+{
+    const struct tutti_algorithm *algorithm = values->algorithm;
+    int block = tutti_chunk_block(algorithm, chunk);
+    values->chunk = chunk;
+    if (algorithm->list) {
+        values->sources = algorithm->list->blocks[block].contributors;
+        values->sinks = algorithm->list->blocks[block].receivers;
+        return;
+    }
+    struct tutti_block named = tutti_collective_block(
+        algorithm->collective, values->topology->rank_count, algorithm->root, block);
+    values->sources = set_of(values, named.source);
+    values->sinks = set_of(values, named.sink);
+}
+
 static enum tutti_status run_chunks(struct values *values, struct tutti_error *err)
 {
     const struct tutti_algorithm *algorithm = values->algorithm;
@@ -261,10 +284,10 @@ static enum tutti_status run_chunks(struct values *values, struct tutti_error *e
         values->holders[node].now.members = values->sets + 2 * values->words * node;
         values->holders[node].next.members = values->holders[node].now.members + values->words;
     }
+    for (int rank = 0; rank < values->topology->rank_count; rank++)
+        values->every_rank[rank] = rank;
     for (int chunk = 0, count = tutti_algorithm_chunk_count(algorithm); chunk < count; chunk++) {
-        values->chunk = chunk;
-        values->block = tutti_collective_block(algorithm->collective, values->topology->rank_count,
-                                               algorithm->root, chunk / algorithm->chunks);
+        begin_chunk(values, chunk);
         int last = values->history.start[chunk + 1];
         for (int first = values->history.start[chunk], end = first; first < last; first = end) {
             while (end < last && events[end].step == events[first].step)
@@ -281,19 +304,25 @@ enum tutti_status tutti_verify_values(const struct tutti_algorithm *algorithm,
 {
     const struct tutti_topology *topology = algorithm->topology;
     struct values values = {.algorithm = algorithm, .topology = topology, .tree = tree};
+    if (tree)
+        TUTTI_TRY(tutti_collective_require_named(algorithm->collective, "a summation tree", err));
     TUTTI_TRY(tutti_history_init(&values.history, algorithm, err));
     values.event_count = values.history.start[tutti_algorithm_chunk_count(algorithm)];
-    if (tutti_collective_reduces(algorithm->collective))
+    if (algorithm->list ? algorithm->list->reduces
+                        : tutti_collective_reduces(algorithm->collective))
         values.words = (topology->rank_count + 63) / 64;
     values.sets = tutti_array_create(2 * values.words * topology->node_count, sizeof *values.sets);
     values.holders = tutti_array_create(topology->node_count, sizeof *values.holders);
     values.receivers = tutti_array_create(topology->node_count, sizeof *values.receivers);
     values.operands = tutti_array_create(topology->rank_count + 2, sizeof *values.operands);
-    enum tutti_status status = values.sets && values.holders && values.receivers && values.operands
-                                   ? run_chunks(&values, err)
-                                   : tutti_fail_memory(err, "verifying an algorithm");
+    values.every_rank = tutti_array_create(topology->rank_count, sizeof *values.every_rank);
+    enum tutti_status status =
+        values.every_rank && values.sets && values.holders && values.receivers && values.operands
+            ? run_chunks(&values, err)
+            : tutti_fail_memory(err, "verifying an algorithm");
     tutti_history_free(&values.history);
     free(values.sets);
+    free(values.every_rank);
     free(values.holders);
     free(values.receivers);
     free(values.earlier_arrival);

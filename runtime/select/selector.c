@@ -227,7 +227,8 @@ static enum tutti_status build_classic(struct search *search, const struct tutti
             tutti_rank_set_routes(&selector->rank_set, selector->device, &selector->routes, err));
     struct tutti_algorithm *algorithm;
     struct tutti_entry *entry;
-    struct tutti_problem problem = {selector->routes, search->call->kind, search->call->root};
+    struct tutti_problem problem = {selector->routes, search->call->kind,
+                                    .root = search->call->root};
     TUTTI_TRY(search->sum_tree ? tutti_classic_build_under(classic, &problem, search->sum_tree,
                                                            NULL, &algorithm, err)
                                : classic->build_fixed(&problem, NULL, &algorithm, err));

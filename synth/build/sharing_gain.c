@@ -41,7 +41,7 @@ static enum tutti_status time_slowest(const struct tutti_subgroup *groups, size_
             first++;
         if (first < i)
             continue;
-        struct tutti_problem problem = {groups[i].routes, TUTTI_ALLGATHER, 0};
+        struct tutti_problem problem = {groups[i].routes, TUTTI_ALLGATHER, .root = 0};
         double cost;
         TUTTI_TRY(estimate_cost(&problem, searches, budget, &cost, err));
         double round_us = tutti_cost_round_us_per_byte(problem.routes->topology, TUTTI_ALLGATHER);

@@ -122,7 +122,7 @@ static enum tutti_status build_collective(struct build *build, const struct tutt
         end = one_root ? TUTTI_MIN(first + 1, ranks) : ranks;
     }
     int batch = TUTTI_MIN(TUTTI_BUILD_MOST_PENDING_SEARCHES, 2 * build->session->budget.jobs);
-    build->problem = (struct tutti_problem){routes, collective, first};
+    build->problem = (struct tutti_problem){routes, collective, .root = first};
     if (!tutti_budget_spent(&build->session->budget))
         TUTTI_TRY(tutti_session_choose_sum_tree(build->session, &build->problem, err));
     build->goal.sum_tree = build->session->sum_tree;

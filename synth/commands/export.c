@@ -79,9 +79,11 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     TUTTI_TRY(tutti_algorithm_load(call->operands[0], &algorithm, err));
     struct tutti_export_summary summary;
     enum tutti_status status =
-        settings->format == MSCCL_XML
-            ? tutti_msccl_export(algorithm, &options, settings->output, &summary, err)
-            : tutti_nccl_graph_export(algorithm, settings->output, &summary, err);
+        tutti_collective_require_named(algorithm->collective, "this format", err);
+    if (status == TUTTI_OK)
+        status = settings->format == MSCCL_XML
+                     ? tutti_msccl_export(algorithm, &options, settings->output, &summary, err)
+                     : tutti_nccl_graph_export(algorithm, settings->output, &summary, err);
     tutti_algorithm_destroy(algorithm);
     if (status == TUTTI_ERR_UNSUPPORTED)
         tutti_error_prefix(err, "%s", tutti_file_origin(call->operands[0]));

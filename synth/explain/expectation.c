@@ -13,7 +13,7 @@ enum { MOST_SAMPLES = 63 };
 static enum tutti_status find_classics(struct tutti_expectation *expectation, int root,
                                        struct tutti_error *err)
 {
-    struct tutti_problem problem = {expectation->routes, expectation->collective, root};
+    struct tutti_problem problem = {expectation->routes, expectation->collective, .root = root};
     struct tutti_budget budget = {.deadline_ns = TUTTI_NEVER, .jobs = 1};
     struct tutti_bounds none = {.cost.cost = {0, 1}};
     return tutti_comparison_add_baselines(&expectation->classics, &problem, &none,

@@ -64,7 +64,7 @@ enum tutti_status tutti_potential_update(struct tutti_potential *potential,
                                          const struct tutti_budget *budget, struct tutti_error *err)
 {
     const struct tutti_topology *topology = expectation->routes->topology;
-    struct tutti_problem problem = {expectation->routes, expectation->collective, root};
+    struct tutti_problem problem = {expectation->routes, expectation->collective, .root = root};
     bool has_host_buffers = expectation->classics.count > 0;
     if (potential->topology && tutti_topologies_are_wired_alike(potential->topology, topology) &&
         potential->collective == problem.collective && potential->root == root &&

@@ -62,7 +62,7 @@ static enum tutti_status fill_section(struct tutti_show_section *section,
                                       const struct tutti_routes *routes,
                                       const struct tutti_budget *budget, struct tutti_error *err)
 {
-    struct tutti_problem problem = {routes, section->collective, section->root};
+    struct tutti_problem problem = {routes, section->collective, .root = section->root};
     struct tutti_bound_subject subject = tutti_problem_subject(&problem);
     if (!section->has_bounds)
         TUTTI_TRY(tutti_bounds_find(&problem, budget, &section->bounds, err));

@@ -32,13 +32,14 @@ static enum tutti_status do_everything(struct work *work, const char *path, stru
     for (const struct tutti_engine *const *classic = tutti_classics; *classic; classic++) {
         struct tutti_algorithm *algorithm = NULL;
         enum tutti_status status = (*classic)->build_fixed(
-            &(struct tutti_problem){work->routes, TUTTI_ALLREDUCE, 0}, NULL, &algorithm, err);
+            &(struct tutti_problem){work->routes, TUTTI_ALLREDUCE, .root = 0}, NULL, &algorithm,
+            err);
         tutti_algorithm_destroy(algorithm);
         if (status != TUTTI_ERR_UNSUPPORTED)
             TUTTI_TRY(status);
     }
     TUTTI_TRY(tutti_engine_direct.build_fixed(
-        &(struct tutti_problem){work->reversed, TUTTI_ALLGATHER, 0}, NULL, &made[0], err));
+        &(struct tutti_problem){work->reversed, TUTTI_ALLGATHER, .root = 0}, NULL, &made[0], err));
     TUTTI_TRY(tutti_algorithm_dual(made[0], work->topology, &made[1], err));
     TUTTI_TRY(tutti_algorithm_retarget(made[0], work->topology, &made[2], err));
     TUTTI_TRY(tutti_algorithm_chain(made[1], made[2], &made[3], err));

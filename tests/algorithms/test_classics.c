@@ -40,8 +40,9 @@ static void check_every_classic(const struct tutti_routes *routes, int root)
             bool is_universal =
                 strstr("rings direct", name) || strcmp(name, "halving-doubling") == 0;
             struct tutti_algorithm *algorithm = NULL;
-            enum tutti_status status = (*each)->build_fixed(
-                &(struct tutti_problem){routes, collective, root}, NULL, &algorithm, &test_error);
+            enum tutti_status status =
+                (*each)->build_fixed(&(struct tutti_problem){routes, collective, .root = root},
+                                     NULL, &algorithm, &test_error);
             if (status == TUTTI_ERR_UNSUPPORTED && !(is_universal && is_possible))
                 continue;
             if (status == TUTTI_OK)
@@ -160,8 +161,8 @@ static void they_have_their_textbook_costs(void **state)
         struct tutti_algorithm *algorithm = NULL;
         struct tutti_cost cost;
         assert_ok(tutti_classic_find(cases[i].name)
-                      ->build_fixed(&(struct tutti_problem){routes, cases[i].collective, 0}, NULL,
-                                    &algorithm, &test_error));
+                      ->build_fixed(&(struct tutti_problem){routes, cases[i].collective, .root = 0},
+                                    NULL, &algorithm, &test_error));
         assert_algorithm(algorithm, cases[i].sizes);
         assert_ok(tutti_algorithm_cost(algorithm, &cost, &test_error));
         assert_fraction(cost.pipelined, cases[i].pipelined);
@@ -180,7 +181,7 @@ static void a_rail_joins_gpus_of_one_index(void **state)
     struct tutti_routes *routes = test_routes(topology);
     struct tutti_algorithm *rails = NULL;
     assert_ok(tutti_classic_find("rails")->build_fixed(
-        &(struct tutti_problem){routes, TUTTI_ALLGATHER, 0}, NULL, &rails, &test_error));
+        &(struct tutti_problem){routes, TUTTI_ALLGATHER, .root = 0}, NULL, &rails, &test_error));
     int along_rails = 0;
     for (int step = 0; step < rails->step_count; step++)
         for (size_t i = 0; i < rails->steps[step].send_count; i++) {
@@ -216,7 +217,7 @@ static void the_hybrid_leaves_the_top_aggregator_alone(void **state)
     for (int collective = TUTTI_BROADCAST; collective <= TUTTI_ALLREDUCE; collective++) {
         struct tutti_algorithm *hybrid = NULL;
         assert_ok(tutti_classic_find("hybrid")->build_fixed(
-            &(struct tutti_problem){routes, collective, 3}, NULL, &hybrid, &test_error));
+            &(struct tutti_problem){routes, collective, .root = 3}, NULL, &hybrid, &test_error));
         for (int step = 0; step < hybrid->step_count; step++)
             for (size_t i = 0; i < hybrid->steps[step].send_count; i++)
                 assert_int_not_equal(hybrid->steps[step].sends[i].destination, top);
@@ -230,7 +231,7 @@ static void a_spent_budget_stops_each(void **state)
     (void)state;
     struct tutti_routes *routes =
         test_routes(test_sketch("a@0-+x b@0-+x c@1-+y d@1-+y +x-+top +y-+top"));
-    struct tutti_problem problem = {routes, TUTTI_ALLREDUCE, 0};
+    struct tutti_problem problem = {routes, TUTTI_ALLREDUCE, .root = 0};
     struct tutti_budget spent = {.deadline_ns = tutti_clock_ns()};
     for (const struct tutti_engine *const *each = tutti_classics; *each; each++) {
         struct tutti_algorithm *algorithm;

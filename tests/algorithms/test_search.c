@@ -24,7 +24,7 @@ static void it_reaches_the_known_optima_of_a_dgx1(void **state)
 {
     (void)state;
     struct tutti_routes *routes = test_routes(test_topology("dgx1"));
-    struct tutti_problem problem = {routes, TUTTI_ALLGATHER, 0};
+    struct tutti_problem problem = {routes, TUTTI_ALLGATHER, .root = 0};
     struct tutti_algorithm *shortest, *cheapest;
     assert_ok(tutti_search_goal(&problem, &(struct tutti_goal){.kind = TUTTI_GOAL_LATENCY},
                                 &UNLIMITED, &shortest, &test_error));
@@ -63,7 +63,7 @@ static void every_collective_gets_algorithms_and_a_bound(void **state)
     for (size_t i = 0; i < sizeof machines / sizeof *machines; i++) {
         struct tutti_routes *routes = test_routes(test_topology(machines[i]));
         for (int collective = 0; collective < TUTTI_COLLECTIVE_COUNT; collective++)
-            check_all_sizes(&(struct tutti_problem){routes, collective, 0});
+            check_all_sizes(&(struct tutti_problem){routes, collective, .root = 0});
         tutti_routes_destroy(routes);
     }
 }
@@ -72,7 +72,7 @@ static void an_instance_is_found_or_left_open(void **state)
 {
     (void)state;
     struct tutti_routes *routes = test_routes(test_topology("dgx1"));
-    struct tutti_instance instance = {{routes, TUTTI_ALLGATHER, 0}, 6, 7, 7};
+    struct tutti_instance instance = {{routes, TUTTI_ALLGATHER, .root = 0}, 6, 7, 7};
     struct tutti_answer answer;
     assert_ok(tutti_search_instance(&instance, NULL, NULL, 0, &UNLIMITED, &answer, &test_error));
     assert_int_equal(answer.verdict, TUTTI_FOUND);

@@ -43,10 +43,11 @@ static struct outcome build(struct tutti_topology *topology, struct job job)
 {
     bool reduces = tutti_collective_reduces(job.collective);
     struct tutti_routes *routes = test_routes(topology), *reversed = NULL;
-    struct tutti_problem problem = {routes, job.collective, job.root};
+    struct tutti_problem problem = {routes, job.collective, .root = job.root};
     if (reduces) {
         assert_ok(tutti_routes_reverse(routes, &reversed, &test_error));
-        problem = (struct tutti_problem){reversed, tutti_collective_dual(job.collective), job.root};
+        problem = (struct tutti_problem){reversed, tutti_collective_dual(job.collective),
+                                         .root = job.root};
     }
     struct tutti_budget endless = {.deadline_ns = TUTTI_NEVER, .jobs = 1};
     struct tutti_bounds bounds;

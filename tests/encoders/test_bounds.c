@@ -13,8 +13,8 @@ static void assert_bounds(struct tutti_topology *topology, enum tutti_collective
 {
     struct tutti_routes *routes = test_routes(topology);
     struct tutti_bounds bounds;
-    assert_ok(tutti_bounds_find(&(struct tutti_problem){routes, collective, 0}, &UNLIMITED, &bounds,
-                                &test_error));
+    assert_ok(tutti_bounds_find(&(struct tutti_problem){routes, collective, .root = 0}, &UNLIMITED,
+                                &bounds, &test_error));
     assert_int_equal(bounds.steps.steps, steps);
     assert_fraction(bounds.cost.cost, cost);
     tutti_cost_bound_clear(&bounds.cost);
@@ -113,7 +113,7 @@ static void max_flow_finds_the_best_of_all_cuts(void **state)
     for (int trial = 0; trial < 60; trial++) {
         struct tutti_routes *routes = test_routes(random_machine(&random));
         for (int collective = 0; collective < TUTTI_ALLTOALL; collective++) {
-            struct tutti_problem problem = {routes, collective, trial % 6};
+            struct tutti_problem problem = {routes, collective, .root = trial % 6};
             struct tutti_cost_bound bound;
             assert_ok(tutti_bound_cut(&problem, &UNLIMITED, &bound, &test_error));
             assert_fraction(bound.cost, tutti_fraction_format(best_of_all_cuts(&problem)).text);
@@ -128,12 +128,12 @@ static void only_the_pairs_that_talk_must_be_joined(void **state)
     (void)state;
     struct tutti_routes *routes = test_routes(test_sketch("a>b b>c"));
     struct tutti_step_bound bound;
-    assert_ok(
-        tutti_bound_steps(&(struct tutti_problem){routes, TUTTI_GATHER, 2}, &bound, &test_error));
+    assert_ok(tutti_bound_steps(&(struct tutti_problem){routes, TUTTI_GATHER, .root = 2}, &bound,
+                                &test_error));
     assert_int_equal(bound.steps, 2);
-    assert_refused(
-        tutti_bound_steps(&(struct tutti_problem){routes, TUTTI_SCATTER, 1}, &bound, &test_error),
-        TUTTI_ERR_INPUT, "rank 0 (a) is unreachable from rank 1 (b)");
+    assert_refused(tutti_bound_steps(&(struct tutti_problem){routes, TUTTI_SCATTER, .root = 1},
+                                     &bound, &test_error),
+                   TUTTI_ERR_INPUT, "rank 0 (a) is unreachable from rank 1 (b)");
     tutti_routes_destroy(routes);
 }
 

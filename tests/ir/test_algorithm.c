@@ -46,8 +46,8 @@ static struct tutti_algorithm *classic(const struct tutti_routes *routes, const 
                                        enum tutti_collective collective)
 {
     struct tutti_algorithm *algorithm = NULL;
-    assert_ok(tutti_classic_find(name)->build_fixed(&(struct tutti_problem){routes, collective, 0},
-                                                    NULL, &algorithm, &test_error));
+    assert_ok(tutti_classic_find(name)->build_fixed(
+        &(struct tutti_problem){routes, collective, .root = 0}, NULL, &algorithm, &test_error));
     return algorithm;
 }
 

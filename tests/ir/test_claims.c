@@ -121,7 +121,7 @@ static void assert_uniform_prices_prove(const char *sketch, enum tutti_collectiv
     for (int i = 0; i < 32; i++)
         prices[i] = 3;
     struct tutti_topology *topology = test_sketch(sketch);
-    struct tutti_bound_subject subject = {topology, NULL, collective, 0, TUTTI_ROUTES_WIDEST};
+    struct tutti_bound_subject subject = {topology, NULL, collective, 0, TUTTI_ROUTES_WIDEST, NULL};
     struct tutti_cost_bound bound = {.kind = kind, .prices = prices};
     assert_ok(tutti_cost_bound_evaluate(&bound, &subject, &bound.cost, &test_error));
     assert_fraction(bound.cost, expected);

@@ -116,7 +116,7 @@ static void add_group(struct tutti_select_catalogue *catalogue, const char *host
     assert_ok(tutti_topology_open("line:2", &options, &topology, &test_error));
     assert_ok(tutti_routes_create(topology, &routes, &test_error));
     assert_ok(tutti_classic_find("tree")->build_fixed(
-        &(struct tutti_problem){routes, collective, 0}, NULL, &algorithm, &test_error));
+        &(struct tutti_problem){routes, collective, .root = 0}, NULL, &algorithm, &test_error));
     assert_ok(tutti_algorithm_rename(algorithm, &test_error, "ranks %s", ranks));
     assert_ok(tutti_entry_create(algorithm, "file", &entry, &test_error));
     assert_ok(tutti_select_catalogue_append(

@@ -56,8 +56,8 @@ enum tutti_status findings_build_ring(const struct findings *findings,
     if (status == TUTTI_OK)
         status = tutti_routes_create(bare, &routes, err);
     if (status == TUTTI_OK)
-        status = tutti_engine_ring.build_fixed(&(struct tutti_problem){routes, collective, root},
-                                               NULL, &plain, err);
+        status = tutti_engine_ring.build_fixed(
+            &(struct tutti_problem){routes, collective, .root = root}, NULL, &plain, err);
     if (status == TUTTI_OK)
         status = tutti_algorithm_create("measured-ring", findings->topology, collective,
                                         plain->root, plain->chunks, &ring, err);

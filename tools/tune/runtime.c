@@ -72,7 +72,7 @@ static bool has_form(const struct tuning *tuning, const struct tutti_engine *cla
 {
     struct tutti_algorithm *algorithm = NULL;
     enum tutti_status status = classic->build_fixed(
-        &(struct tutti_problem){tuning->probe, collective, 0}, NULL, &algorithm, NULL);
+        &(struct tutti_problem){tuning->probe, collective, .root = 0}, NULL, &algorithm, NULL);
     tutti_algorithm_destroy(algorithm);
     return status != TUTTI_ERR_UNSUPPORTED;
 }

@@ -54,7 +54,8 @@ static void engines_agree(void **state)
             if (collective == TUTTI_ALLREDUCE)
                 continue;
             bool has_root = tutti_collective_has_root(collective);
-            struct tutti_problem problem = {routes, collective, has_root ? seed % ranks : 0};
+            struct tutti_problem problem = {routes, collective,
+                                            .root = has_root ? seed % ranks : 0};
             struct tutti_step_bound bound;
             assert_ok(tutti_bound_steps(&problem, &bound, &test_error));
             int chunks = 1 + (seed + collective) % (has_root ? 3 : 2);

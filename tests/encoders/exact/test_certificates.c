@@ -66,7 +66,7 @@ static void certify_all_collectives(struct tutti_routes *routes, int seed, struc
     for (int collective = 0; collective < TUTTI_COLLECTIVE_COUNT; collective++) {
         bool has_root = tutti_collective_has_root(collective);
         struct tutti_problem problem = {routes, collective,
-                                        has_root ? seed % routes->topology->rank_count : 0};
+                                        .root = has_root ? seed % routes->topology->rank_count : 0};
         struct tutti_step_bound bound;
         assert_ok(tutti_bound_steps(&problem, &bound, &test_error));
         int chunks = 1 + (seed + collective) % (has_root ? 7 : 3);

@@ -14,7 +14,7 @@ static void assert_fewest_rounds(const char *sketch, enum tutti_collective colle
     struct tutti_routes *routes = test_routes(test_sketch(sketch));
     const struct tutti_engine *solvers[] = {&tutti_engine_z3, &tutti_engine_glpk};
     for (size_t i = 0; i < TUTTI_LENGTH(solvers); i++) {
-        struct tutti_instance instance = {{routes, collective, 0}, chunks, steps, rounds};
+        struct tutti_instance instance = {{routes, collective, .root = 0}, chunks, steps, rounds};
         assert_int_equal(test_decide(solvers[i], instance, AMPLE).verdict, TUTTI_FOUND);
         if (--instance.rounds)
             assert_int_equal(test_decide(solvers[i], instance, AMPLE).verdict, TUTTI_INFEASIBLE);
@@ -28,7 +28,7 @@ static enum tutti_verdict verdict_of(const struct tutti_engine *engine,
                                      int64_t rounds)
 {
     struct tutti_routes *routes = test_routes(topology);
-    struct tutti_instance instance = {{routes, collective, 0}, chunks, steps, rounds};
+    struct tutti_instance instance = {{routes, collective, .root = 0}, chunks, steps, rounds};
     enum tutti_verdict verdict = test_decide(engine, instance, 3000 * TUTTI_EFFORT_MS).verdict;
     tutti_routes_destroy(routes);
     return verdict;
@@ -113,7 +113,7 @@ static void assert_reason(const char *source, enum tutti_collective collective, 
 {
     struct tutti_routes *routes =
         test_routes(strchr(source, ' ') ? test_sketch(source) : test_topology(source));
-    struct tutti_instance instance = {{routes, collective, 0}, chunks, steps, rounds};
+    struct tutti_instance instance = {{routes, collective, .root = 0}, chunks, steps, rounds};
     struct tutti_answer answer = test_decide(&tutti_engine_bounds, instance, AMPLE);
     if (answer.verdict != TUTTI_INFEASIBLE || !strstr(answer.reason, words))
         fail_msg("'%s' lacks '%s'", answer.reason, words);
@@ -135,7 +135,7 @@ static void refutations_say_which_bound_and_where(void **state)
 static int largest_group(const char *source, enum tutti_collective collective, int chunks)
 {
     struct tutti_routes *routes = test_routes(test_topology(source));
-    struct tutti_instance instance = {{routes, collective, 0}, chunks, 8, 800};
+    struct tutti_instance instance = {{routes, collective, .root = 0}, chunks, 8, 800};
     struct tutti_task task;
     struct tutti_group_choice groups = {0};
     assert_ok(tutti_task_of_instance(&instance, &task, &test_error));

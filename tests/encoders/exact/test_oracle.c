@@ -171,7 +171,8 @@ static void compare(enum tutti_collective collective, int seeds)
         int ranks = seed % 4 ? 3 : 4;
         struct tutti_routes *routes = test_random_machine(seed, ranks, MAX_NODES - ranks);
         int root = collective == TUTTI_ALLREDUCE ? 0 : seed % ranks;
-        struct oracle oracle = {{routes, collective, root}, tables[0], tables[1], {0}, false};
+        struct oracle oracle = {
+            {routes, collective, .root = root}, tables[0], tables[1], {0}, false};
         struct state start = {.rounds = 1};
         for (int rank = 0; rank < ranks; rank++)
             if (collective != TUTTI_BROADCAST || rank == root)

@@ -26,7 +26,7 @@ struct tutti_algorithm *conformance_classic(const char *classic, struct tutti_to
     struct tutti_routes *routes = test_routes(topology);
     struct tutti_algorithm *coarse = NULL, *fine = NULL;
     assert_ok(tutti_classic_find(classic)->build_fixed(
-        &(struct tutti_problem){routes, collective, root}, NULL, &coarse, &test_error));
+        &(struct tutti_problem){routes, collective, .root = root}, NULL, &coarse, &test_error));
     assert_ok(tutti_algorithm_refine(coarse, factor, &fine, &test_error));
     tutti_algorithm_destroy(coarse);
     tutti_routes_destroy(routes);

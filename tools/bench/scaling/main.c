@@ -113,8 +113,9 @@ static enum tutti_status make_allreduce(int ranks, struct subject *subject, stru
     TUTTI_TRY(tutti_topology_open(source, NULL, &topology, err));
     enum tutti_status status = tutti_routes_create(topology, &routes, err);
     if (status == TUTTI_OK)
-        status = tutti_engine_ring.build_fixed(&(struct tutti_problem){routes, TUTTI_ALLREDUCE, 0},
-                                               NULL, &subject->algorithm, err);
+        status = tutti_engine_ring.build_fixed(
+            &(struct tutti_problem){routes, TUTTI_ALLREDUCE, .root = 0}, NULL, &subject->algorithm,
+            err);
     tutti_routes_destroy(routes);
     tutti_topology_release(topology);
     return status == TUTTI_OK ? tutti_algorithm_save(subject->algorithm, subject->path, err)
