@@ -3,8 +3,8 @@ ir_sources = files(
   'blocks.c',
   'blocks_json.c',
   'chain.c',
-  'claims/any_path.c',
   'chunks.c',
+  'claims/any_path.c',
   'claims/bounds.c',
   'claims/claims.c',
   'claims/duals.c',
@@ -49,4 +49,14 @@ ir_sources = files(
 ir = declare_dependency(
   link_with: static_library('tutti-ir', ir_sources, dependencies: support),
   dependencies: support,
+)
+
+# Apart, so that libtutti does not need libcsv.
+matrix = declare_dependency(
+  link_with: static_library(
+    'tutti-matrix',
+    files('matrix/cell.c', 'matrix/frame.c', 'matrix/read.c'),
+    dependencies: [ir, table],
+  ),
+  dependencies: [ir, table],
 )

@@ -37,3 +37,10 @@ xml = declare_dependency(
   link_with: static_library('tutti-xml', 'xml.c', dependencies: xml_dependencies),
   dependencies: xml_dependencies,
 )
+
+# Likewise for tables and libcsv.
+table_dependencies = [support, cc.find_library('csv', has_headers: 'csv.h', kwargs: for_synth)]
+table = declare_dependency(
+  link_with: static_library('tutti-table', 'table.c', dependencies: table_dependencies),
+  dependencies: table_dependencies,
+)
