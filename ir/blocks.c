@@ -40,14 +40,14 @@ struct tutti_block_list *tutti_block_list_retain(const struct tutti_block_list *
     return shared;
 }
 
-static bool is_consecutive(struct tutti_rank_set set)
+static bool is_consecutive(struct tutti_ranks set)
 {
     return set.ranks[set.count - 1] - set.ranks[0] == set.count - 1;
 }
 
 static void free_sets(const struct tutti_listed_block *block)
 {
-    const struct tutti_rank_set sets[] = {block->contributors, block->receivers, block->carriers};
+    const struct tutti_ranks sets[] = {block->contributors, block->receivers, block->carriers};
     for (size_t i = 0; i < TUTTI_LENGTH(sets); i++)
         if (sets[i].count && !is_consecutive(sets[i]))
             free((int *)sets[i].ranks);
@@ -82,9 +82,8 @@ static int sort_ranks(int *ranks, int *count)
 }
 
 /* Stores the union of the parts. A rank may be there twice only if there are several. */
-static enum tutti_status store_set(struct tutti_block_list *list,
-                                   const struct tutti_rank_set *parts, int part_count,
-                                   const char *role, struct tutti_rank_set *out,
+static enum tutti_status store_set(struct tutti_block_list *list, const struct tutti_ranks *parts,
+                                   int part_count, const char *role, struct tutti_ranks *out,
                                    struct tutti_error *err)
 {
     int count = 0;
@@ -108,17 +107,17 @@ static enum tutti_status store_set(struct tutti_block_list *list,
     else if (count < list->rank_count && (list->listed_ranks += count) > TUTTI_MAX_LISTED_RANKS)
         status = tutti_fail(err, TUTTI_ERR_INPUT, "the blocks list more than the limit of %d ranks",
                             TUTTI_MAX_LISTED_RANKS);
-    if (status == TUTTI_OK && !is_consecutive((struct tutti_rank_set){ranks, count})) {
-        *out = (struct tutti_rank_set){ranks, count};
+    if (status == TUTTI_OK && !is_consecutive((struct tutti_ranks){ranks, count})) {
+        *out = (struct tutti_ranks){ranks, count};
         return TUTTI_OK;
     }
     if (status == TUTTI_OK)
-        *out = (struct tutti_rank_set){list->every_rank + ranks[0], count};
+        *out = (struct tutti_ranks){list->every_rank + ranks[0], count};
     free(ranks);
     return status;
 }
 
-static void extend_buffers(struct tutti_block_list *list, struct tutti_rank_set set,
+static void extend_buffers(struct tutti_block_list *list, struct tutti_ranks set,
                            int64_t *buffer_bytes, int64_t bytes)
 {
     for (int i = 0; i < set.count; i++) {
@@ -138,7 +137,7 @@ enum tutti_status tutti_block_list_add(struct tutti_block_list *list,
     if (list->count == TUTTI_MAX_BLOCKS)
         return tutti_fail(err, TUTTI_ERR_INPUT, "more than the limit of %d blocks",
                           TUTTI_MAX_BLOCKS);
-    const struct tutti_rank_set sets[] = {block->contributors, block->receivers, block->carriers};
+    const struct tutti_ranks sets[] = {block->contributors, block->receivers, block->carriers};
     struct tutti_listed_block copy = {.bytes = block->bytes};
     enum tutti_status status = store_set(list, sets, 1, "contributor", &copy.contributors, err);
     if (status == TUTTI_OK)
@@ -152,7 +151,7 @@ enum tutti_status tutti_block_list_add(struct tutti_block_list *list,
         return status;
     }
     if (copy.carriers.count == list->rank_count)
-        copy.carriers = (struct tutti_rank_set){0};
+        copy.carriers = (struct tutti_ranks){0};
     list->blocks[list->count++] = copy;
     list->largest_bytes = TUTTI_MAX(list->largest_bytes, copy.bytes);
     list->reduces |= copy.contributors.count > 1;
@@ -162,14 +161,14 @@ enum tutti_status tutti_block_list_add(struct tutti_block_list *list,
     return TUTTI_OK;
 }
 
-static struct tutti_rank_set played_by(struct tutti_rank_set members, int rank)
+static struct tutti_ranks played_by(struct tutti_ranks members, int rank)
 {
-    return rank == TUTTI_EVERY_RANK ? members : (struct tutti_rank_set){members.ranks + rank, 1};
+    return rank == TUTTI_EVERY_RANK ? members : (struct tutti_ranks){members.ranks + rank, 1};
 }
 
 enum tutti_status tutti_block_list_add_collective(struct tutti_block_list *list,
                                                   enum tutti_collective collective,
-                                                  struct tutti_rank_set members, int root,
+                                                  struct tutti_ranks members, int root,
                                                   int64_t block_bytes, bool is_confined,
                                                   struct tutti_error *err)
 {
@@ -179,7 +178,7 @@ enum tutti_status tutti_block_list_add_collective(struct tutti_block_list *list,
         struct tutti_block named = tutti_collective_block(collective, members.count, root, i);
         struct tutti_listed_block block = {block_bytes, played_by(members, named.source),
                                            played_by(members, named.sink),
-                                           is_confined ? members : (struct tutti_rank_set){0}};
+                                           is_confined ? members : (struct tutti_ranks){0}};
         TUTTI_TRY(tutti_block_list_add(list, &block, err));
     }
     return TUTTI_OK;
@@ -205,7 +204,7 @@ enum tutti_status tutti_block_list_of_matrix(const int64_t *bytes, int rank_coun
     return status;
 }
 
-static uint64_t hash_set(uint64_t hash, struct tutti_rank_set set)
+static uint64_t hash_set(uint64_t hash, struct tutti_ranks set)
 {
     hash = tutti_hash_add(hash, set.count);
     int telling = set.count && is_consecutive(set) ? 1 : set.count;
@@ -225,7 +224,7 @@ uint64_t tutti_block_list_hash(const struct tutti_block_list *list)
     return hash;
 }
 
-bool tutti_rank_set_has(struct tutti_rank_set set, int rank)
+bool tutti_ranks_have(struct tutti_ranks set, int rank)
 {
     if (set.count == 0 || rank < set.ranks[0] || rank > set.ranks[set.count - 1])
         return false;
@@ -239,8 +238,8 @@ void tutti_block_list_offsets(const struct tutti_block_list *list, int rank, int
     int64_t input = 0, output = 0;
     for (int i = 0; i < list->count; i++) {
         const struct tutti_listed_block *block = &list->blocks[i];
-        bool contributes = tutti_rank_set_has(block->contributors, rank);
-        bool receives = tutti_rank_set_has(block->receivers, rank);
+        bool contributes = tutti_ranks_have(block->contributors, rank);
+        bool receives = tutti_ranks_have(block->receivers, rank);
         in_input[i] = contributes ? input : -1;
         in_output[i] = receives ? output : -1;
         input += contributes ? block->bytes : 0;

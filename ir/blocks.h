@@ -16,17 +16,17 @@
 #define TUTTI_MAX_BLOCK_BYTES (INT64_C(1) << 40)
 #define TUTTI_MAX_LISTED_RANKS (1 << 21) /* by all blocks, in sets that are not every rank */
 
-struct tutti_rank_set {
+struct tutti_ranks {
     const int *ranks; /* in a list: ascending, with none twice */
     int count;
 };
 
 struct tutti_listed_block {
     int64_t bytes;
-    struct tutti_rank_set contributors, receivers;
+    struct tutti_ranks contributors, receivers;
     /* The only ranks that may hold any of it, which include both sets above. It is empty if all
      * may. Relays and aggregators always may. */
-    struct tutti_rank_set carriers;
+    struct tutti_ranks carriers;
 };
 
 struct tutti_block_list {
@@ -59,7 +59,7 @@ enum tutti_status tutti_block_list_add(struct tutti_block_list *list,
  * are their carriers. */
 enum tutti_status tutti_block_list_add_collective(struct tutti_block_list *list,
                                                   enum tutti_collective collective,
-                                                  struct tutti_rank_set members, int root,
+                                                  struct tutti_ranks members, int root,
                                                   int64_t block_bytes, bool is_confined,
                                                   struct tutti_error *err);
 /* An alltoallv, in which bytes[i * N + j] go from rank i to rank j. Its blocks are the cells that
@@ -76,11 +76,11 @@ uint64_t tutti_block_list_hash(const struct tutti_block_list *list);
 void tutti_block_list_offsets(const struct tutti_block_list *list, int rank, int64_t *in_input,
                               int64_t *in_output);
 
-bool tutti_rank_set_has(struct tutti_rank_set set, int rank);
+bool tutti_ranks_have(struct tutti_ranks set, int rank);
 
 static inline bool tutti_block_may_rest_at(const struct tutti_listed_block *block, int rank)
 {
-    return block->carriers.count == 0 || rank < 0 || tutti_rank_set_has(block->carriers, rank);
+    return block->carriers.count == 0 || rank < 0 || tutti_ranks_have(block->carriers, rank);
 }
 
 /* Whether anything must be sent, which is not so for a block from one rank to itself. */

@@ -37,7 +37,7 @@ static enum tutti_status read_bytes(const json_t *block, int64_t *bytes, struct 
 
 /* A rank, an array of ranks, or "all". `ranks` has room for every rank. */
 static enum tutti_status read_set(const json_t *block, const char *key, int rank_count, int *ranks,
-                                  struct tutti_rank_set *set, struct tutti_error *err)
+                                  struct tutti_ranks *set, struct tutti_error *err)
 {
     const json_t *json = json_object_get(block, key);
     if (!json)
@@ -54,7 +54,7 @@ static enum tutti_status read_set(const json_t *block, const char *key, int rank
                               "'%s' must be a rank, an array of ranks or \"all\"", key);
         ranks[i] = is_all ? (int)i : (int)json_number_value(rank);
     }
-    *set = (struct tutti_rank_set){ranks, (int)count};
+    *set = (struct tutti_ranks){ranks, (int)count};
     return TUTTI_OK;
 }
 
@@ -118,7 +118,7 @@ enum tutti_status tutti_block_list_from_json(const json_t *json, int rank_count,
     return status;
 }
 
-static json_t *set_json(struct tutti_rank_set set, int rank_count)
+static json_t *set_json(struct tutti_ranks set, int rank_count)
 {
     if (set.count == 1)
         return json_integer(set.ranks[0]);

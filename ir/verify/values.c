@@ -31,7 +31,7 @@ struct values {
     const struct tutti_sum_tree *tree; /* or NULL */
     struct tutti_history history;
     int event_count, chunk;
-    struct tutti_rank_set sources, sinks; /* its block's contributors and receivers */
+    struct tutti_ranks sources, sinks; /* its block's contributors and receivers */
     int *every_rank;
     size_t words; /* in a set of members */
     uint64_t *sets;
@@ -52,7 +52,7 @@ static struct holder *holder_of(struct values *values, int node)
     if (holder->chunk_after == values->chunk + 1)
         return holder;
     int rank = values->topology->nodes[node].rank;
-    bool contributes = tutti_rank_set_has(values->sources, rank);
+    bool contributes = tutti_ranks_have(values->sources, rank);
     holder->chunk_after = values->chunk + 1;
     holder->last_arrival = TUTTI_NONE;
     holder->now =
@@ -253,11 +253,11 @@ static enum tutti_status check_outcome(struct values *values, struct tutti_error
     return TUTTI_OK;
 }
 
-static struct tutti_rank_set set_of(const struct values *values, int rank)
+static struct tutti_ranks set_of(const struct values *values, int rank)
 {
     return rank == TUTTI_EVERY_RANK
-               ? (struct tutti_rank_set){values->every_rank, values->topology->rank_count}
-               : (struct tutti_rank_set){values->every_rank + rank, 1};
+               ? (struct tutti_ranks){values->every_rank, values->topology->rank_count}
+               : (struct tutti_ranks){values->every_rank + rank, 1};
 }
 
 static void begin_chunk(struct values *values, int chunk)
