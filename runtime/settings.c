@@ -35,7 +35,8 @@ struct row {
     {ROW(KIND_NUMBER, field, name, nccl_name, agreed), .initial = (initial_), .least = (least_), \
      .most = (most_)},
 #define SECONDS(field, name, nccl_name, agreed, seconds) \
-    {ROW(KIND_SECONDS, field, name, nccl_name, agreed), .initial = (seconds)*TUTTI_NS_PER_S},
+    {ROW(KIND_SECONDS, field, name, nccl_name, agreed),  \
+     .initial = (int64_t)((seconds)*TUTTI_NS_PER_S)},
 #define CHOICE(field, name, nccl_name, agreed, choices_) \
     {ROW(KIND_CHOICE, field, name, nccl_name, agreed), .choices = (choices_)},
 #define TEXT(field, name, nccl_name, agreed) {ROW(KIND_TEXT, field, name, nccl_name, agreed)},

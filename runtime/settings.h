@@ -23,6 +23,7 @@
     TEXT(algorithms, "TUTTI_ALGORITHMS", NULL, false)                                              \
     TEXT(algorithm, "TUTTI_ALGORITHM", NULL, false)                                                \
     SECONDS(timeout_ns, "TUTTI_TIMEOUT", NULL, false, 1800)                                        \
+    SECONDS(link_timeout_ns, "TUTTI_LINK_TIMEOUT", NULL, false, 0.75)                              \
     CHOICE(log_level, "TUTTI_LOG", NULL, false, "warn|info|none")                                  \
     CHOICE(protocol, "TUTTI_PROTOCOL", NULL, true, "auto|flag|staged|direct")                      \
     NUMBER(invariant, "TUTTI_INVARIANT", NULL, true, 0, 0, 1)                                      \

@@ -9,7 +9,8 @@
  * ranks, and can only be shrunk or destroyed.
  *
  * Later versions keep all of this, and may add functions, values of any enumeration, and fields at
- * the end of struct tutti_config, struct tutti_arguments and struct tutti_call_info. */
+ * the end of struct tutti_config, struct tutti_arguments, struct tutti_call_info and struct
+ * tutti_failure. */
 #ifndef TUTTI_H
 #define TUTTI_H
 
@@ -148,7 +149,8 @@ TUTTI_API enum tutti_result tutti_comm_split(struct tutti_comm *parent, int colo
                                              struct tutti_comm **comm);
 /* Collective over the ranks that are not among the `count` excluded ones, which take no part and
  * may be dead. The rest form a communicator in their old order, with the parent's settings and
- * files. The parent may have failed, and must still be destroyed. */
+ * files. It uses only the links that still work, so after a link has failed nobody need be
+ * excluded. The parent may have failed, and must still be destroyed. */
 TUTTI_API enum tutti_result tutti_comm_shrink(struct tutti_comm *parent, const int *excluded,
                                               int count, struct tutti_comm **comm);
 /* Waits for queued work and for requests, unless the communicator has failed, and frees it. A
@@ -158,6 +160,31 @@ TUTTI_API void tutti_comm_destroy(struct tutti_comm *comm);
 TUTTI_API void tutti_comm_abort(struct tutti_comm *comm);
 /* The failure, if there has been one, even in queued work. Never blocks. */
 TUTTI_API enum tutti_result tutti_comm_check(struct tutti_comm *comm);
+
+enum tutti_fault_kind {
+    TUTTI_FAULT_NONE,    /* the communicator has not failed */
+    TUTTI_FAULT_UNKNOWN, /* no rank or link is known to be at fault */
+    TUTTI_FAULT_RANK,    /* `rank` died, left, stopped, came late, aborted or failed by itself */
+    TUTTI_FAULT_PAIR,    /* `rank` and `peer` disagree, or one waited for the other in vain */
+    TUTTI_FAULT_LINK,    /* the link of `rank`'s `device` is down, on the way to `peer` */
+    TUTTI_FAULT_PATH     /* nothing crosses the network between `device` and `peer_device` */
+};
+
+/* What is at fault. A rank that does not apply is -1, and a name that does not is empty. */
+struct tutti_failure {
+    size_t struct_size; /* the caller sets it to sizeof(struct tutti_failure) */
+    enum tutti_result result;
+    enum tutti_fault_kind kind;
+    int rank, peer;
+    char host[64], peer_host[64];
+    char device[64], peer_device[64]; /* network interfaces or RDMA devices */
+};
+
+/* Describes the first failure that this rank heard of, and returns an error only for a bad
+ * argument. After tutti_comm_shrink has missed a rank that was not excluded, the parent's failure
+ * names that rank. Any thread may call it, and it waits for no other rank. */
+TUTTI_API enum tutti_result tutti_comm_failure(struct tutti_comm *comm,
+                                               struct tutti_failure *failure);
 
 /* The size counts no agents, so an agent's rank is at least the size. */
 TUTTI_API int tutti_comm_rank(const struct tutti_comm *comm);

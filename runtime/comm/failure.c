@@ -1,4 +1,6 @@
 /* Results, the last error, and how one rank's failure becomes every rank's. */
+#include <stdio.h>
+
 #include "runtime/comm/comm.h"
 #include "support/array.h"
 
@@ -41,6 +43,11 @@ enum tutti_status tutti_comm_fail(struct tutti_comm *comm, enum tutti_status sta
     return tutti_control_latch(comm->control, status, err, err);
 }
 
+void tutti_comm_blame(struct tutti_comm *comm, int rank, const char *message)
+{
+    tutti_control_blame(comm->control, tutti_fault_of_rank(rank), TUTTI_ERR_PEER, "%s", message);
+}
+
 bool tutti_comm_has_failed(const struct tutti_comm *comm)
 {
     return tutti_control_failed(comm->control);
@@ -78,6 +85,42 @@ enum tutti_result tutti_comm_check(struct tutti_comm *comm)
     if (comm && comm->executor->ops->check)
         comm->executor->ops->check(comm->executor);
     return tutti_result_of(tutti_comm_require_usable(comm, tutti_thread_error()));
+}
+
+static void copy_host(const struct tutti_comm *comm, int endpoint, char *host, size_t size)
+{
+    if (endpoint >= 0 && endpoint < comm->control->endpoints)
+        snprintf(host, size, "%s", comm->identities[endpoint].host);
+}
+
+enum tutti_result tutti_comm_failure(struct tutti_comm *comm, struct tutti_failure *failure)
+{
+    if (!comm || !failure || failure->struct_size < sizeof *failure)
+        return tutti_result_of(tutti_fail(
+            tutti_thread_error(), TUTTI_ERR_INPUT, "%s",
+            !comm      ? "the communicator is NULL"
+            : !failure ? "there is nowhere to put the failure"
+                       : "the struct tutti_failure does not have its size in struct_size"));
+    if (comm->executor->ops->check)
+        comm->executor->ops->check(comm->executor);
+    /* The fault is recorded before the latch, so it is read after it. */
+    enum tutti_status status = tutti_control_status(comm->control, NULL);
+    struct tutti_fault fault = tutti_control_fault(comm->control);
+    if (fault.kind == TUTTI_FAULT_NONE)
+        fault = (struct tutti_fault){.kind = status == TUTTI_OK ? TUTTI_FAULT_NONE
+                                                                : TUTTI_FAULT_UNKNOWN,
+                                     .rank = TUTTI_NONE,
+                                     .peer = TUTTI_NONE};
+    *failure = (struct tutti_failure){.struct_size = failure->struct_size,
+                                      .result = tutti_result_of(status),
+                                      .kind = fault.kind,
+                                      .rank = fault.rank,
+                                      .peer = fault.peer};
+    copy_host(comm, fault.rank, failure->host, sizeof failure->host);
+    copy_host(comm, fault.peer, failure->peer_host, sizeof failure->peer_host);
+    memcpy(failure->device, fault.device, sizeof fault.device);
+    memcpy(failure->peer_device, fault.peer_device, sizeof fault.peer_device);
+    return TUTTI_SUCCESS;
 }
 
 struct vote {

@@ -74,6 +74,28 @@ enum tutti_status tutti_control_allgather_survivors(struct tutti_control *contro
 /* Failures. A communicator's first failure is latched: it is recorded for good, later ones are
  * ignored, and it is sent to every endpoint. */
 
+/* As in struct tutti_failure. It travels between endpoints as it lies. */
+struct tutti_fault {
+    int32_t kind; /* an enum tutti_fault_kind */
+    int32_t rank, peer;
+    char device[64], peer_device[64];
+};
+
+/* TUTTI_NONE gives a fault of no known cause. */
+static inline struct tutti_fault tutti_fault_of_rank(int rank)
+{
+    return (struct tutti_fault){.kind = rank == TUTTI_NONE ? TUTTI_FAULT_UNKNOWN : TUTTI_FAULT_RANK,
+                                .rank = rank,
+                                .peer = TUTTI_NONE};
+}
+
+static inline struct tutti_fault tutti_fault_of_pair(int rank, int peer)
+{
+    return peer == TUTTI_NONE
+               ? tutti_fault_of_rank(TUTTI_NONE)
+               : (struct tutti_fault){.kind = TUTTI_FAULT_PAIR, .rank = rank, .peer = peer};
+}
+
 static inline bool tutti_control_failed(const struct tutti_control *control)
 {
     return atomic_load_explicit(&control->latch, memory_order_relaxed) != TUTTI_OK;
@@ -81,10 +103,16 @@ static inline bool tutti_control_failed(const struct tutti_control *control)
 
 /* The latched status, and its message. */
 enum tutti_status tutti_control_status(struct tutti_control *control, struct tutti_error *err);
+/* All zeros before a failure. */
+struct tutti_fault tutti_control_fault(struct tutti_control *control);
 /* Latches, and returns whatever status is then latched. Peers read TUTTI_ERR_PEER and "rank N
  * failed: MESSAGE", except that a mismatch, a timeout or a peer's failure reaches them as it is. */
 enum tutti_status tutti_control_fail(struct tutti_control *control, enum tutti_status status,
                                      const char *format, ...) TUTTI_PRINTF(3);
+/* The same, where the fault is known to lie elsewhere than in this endpoint. */
+enum tutti_status tutti_control_blame(struct tutti_control *control, struct tutti_fault fault,
+                                      enum tutti_status status, const char *format, ...)
+    TUTTI_PRINTF(4);
 /* Latches `status` and `cause` unless the status is TUTTI_OK, and then gives what is latched. */
 static inline enum tutti_status tutti_control_latch(struct tutti_control *control,
                                                     enum tutti_status status,
@@ -102,7 +130,8 @@ static inline enum tutti_status tutti_control_latch(struct tutti_control *contro
 void tutti_control_keep_failure_local(struct tutti_control *control);
 /* For what may be only a symptom, such as a broken connection: becomes TUTTI_ERR_PEER in a moment,
  * unless the cause has been latched by then. */
-void tutti_control_suspect(struct tutti_control *control, const char *format, ...) TUTTI_PRINTF(2);
+void tutti_control_suspect(struct tutti_control *control, struct tutti_fault fault,
+                           const char *format, ...) TUTTI_PRINTF(3);
 /* From now on a failure also stores 1 in `*flag`, which a GPU may watch. NULL ends that. */
 void tutti_control_mirror_failure(struct tutti_control *control, volatile uint32_t *flag);
 

@@ -17,17 +17,18 @@ void tutti_plane_pass_on_failure(struct tutti_plane *plane, struct tutti_control
 {
     if (tutti_control_failed(&plane->control) && !plane->failure_is_local)
         tutti_control_socket_send(plane, socket, TUTTI_MESSAGE_FAILURE,
-                                  atomic_load(&plane->control.latch), plane->notice.message,
-                                  strlen(plane->notice.message));
+                                  atomic_load(&plane->control.latch), &plane->notice,
+                                  sizeof plane->notice);
 }
 
-static void latch(struct tutti_plane *plane, enum tutti_status status, const char *message,
-                  const char *notice)
+static void latch(struct tutti_plane *plane, struct tutti_fault fault, enum tutti_status status,
+                  const char *message, const char *notice)
 {
     if (tutti_control_failed(&plane->control))
         return;
     tutti_error_set(&plane->failure, "%s", message);
-    tutti_error_set(&plane->notice, "%s", notice);
+    tutti_error_set(&plane->notice.cause, "%s", notice);
+    plane->fault = plane->notice.fault = fault;
     struct tutti_failure_flag *flag;
     LIST_FOREACH (flag, &plane->failure_flags, node)
         atomic_store(flag->word, 1);
@@ -43,11 +44,33 @@ static void latch(struct tutti_plane *plane, enum tutti_status status, const cha
         tutti_plane_pass_on_failure(plane, socket);
 }
 
-void tutti_plane_latch(struct tutti_plane *plane, enum tutti_status status, const char *format, ...)
+void tutti_plane_latch(struct tutti_plane *plane, struct tutti_fault fault,
+                       enum tutti_status status, const char *format, ...)
 {
     struct tutti_error error;
     FORMAT_INTO(error, format);
-    latch(plane, status, error.message, error.message);
+    latch(plane, fault, status, error.message, error.message);
+}
+
+struct tutti_fault tutti_fault_sanitize(const struct tutti_plane *plane, struct tutti_fault fault)
+{
+    int endpoints = plane->control.endpoints;
+    fault.device[sizeof fault.device - 1] = fault.peer_device[sizeof fault.peer_device - 1] = 0;
+    bool is_possible = fault.kind > TUTTI_FAULT_UNKNOWN && fault.kind <= TUTTI_FAULT_PATH &&
+                       fault.rank >= 0 && fault.rank < endpoints && fault.peer >= TUTTI_NONE &&
+                       fault.peer < endpoints;
+    return is_possible ? fault : tutti_fault_of_rank(TUTTI_NONE);
+}
+
+void tutti_plane_hear_failure(struct tutti_plane *plane, const struct tutti_message *message)
+{
+    struct tutti_failure_notice notice = {0};
+    uint64_t status = message->header.tag;
+    memcpy(&notice, message->body, message->header.bytes);
+    tutti_plane_latch(plane, tutti_fault_sanitize(plane, notice.fault),
+                      status == TUTTI_ERR_MISMATCH || status == TUTTI_ERR_TIMEOUT ? status
+                                                                                  : TUTTI_ERR_PEER,
+                      "%.*s", (int)sizeof notice.cause - 1, notice.cause.message);
 }
 
 void tutti_plane_fail(struct tutti_plane *plane, enum tutti_status status, const char *message)
@@ -59,7 +82,8 @@ void tutti_plane_fail(struct tutti_plane *plane, enum tutti_status status, const
         tutti_error_set(&notice, "rank %d failed: %s", plane->control.endpoint, message);
     bool shared =
         status == TUTTI_ERR_MISMATCH || status == TUTTI_ERR_TIMEOUT || status == TUTTI_ERR_PEER;
-    latch(plane, status, message, shared ? message : notice.message);
+    latch(plane, tutti_fault_of_rank(shared ? TUTTI_NONE : plane->control.endpoint), status,
+          message, shared ? message : notice.message);
 }
 
 enum tutti_status tutti_control_fail(struct tutti_control *control, enum tutti_status status,
@@ -75,6 +99,18 @@ enum tutti_status tutti_control_fail(struct tutti_control *control, enum tutti_s
     return atomic_load(&control->latch);
 }
 
+enum tutti_status tutti_control_blame(struct tutti_control *control, struct tutti_fault fault,
+                                      enum tutti_status status, const char *format, ...)
+{
+    struct tutti_plane *plane = tutti_plane_of(control);
+    struct tutti_error error;
+    FORMAT_INTO(error, format);
+    pthread_mutex_lock(&plane->lock);
+    latch(plane, fault, status, error.message, error.message);
+    pthread_mutex_unlock(&plane->lock);
+    return atomic_load(&control->latch);
+}
+
 void tutti_control_keep_failure_local(struct tutti_control *control)
 {
     struct tutti_plane *plane = tutti_plane_of(control);
@@ -83,12 +119,14 @@ void tutti_control_keep_failure_local(struct tutti_control *control)
     pthread_mutex_unlock(&plane->lock);
 }
 
-void tutti_control_suspect(struct tutti_control *control, const char *format, ...)
+void tutti_control_suspect(struct tutti_control *control, struct tutti_fault fault,
+                           const char *format, ...)
 {
     struct tutti_plane *plane = tutti_plane_of(control);
     pthread_mutex_lock(&plane->lock);
     if (plane->suspicion_due_ns == TUTTI_NEVER) {
-        FORMAT_INTO(plane->suspicion, format);
+        FORMAT_INTO(plane->suspicion.cause, format);
+        plane->suspicion.fault = fault;
         plane->suspicion_due_ns = tutti_running_ns() + TUTTI_SUSPICION_NS;
         tutti_plane_wake(plane);
     }
@@ -102,6 +140,15 @@ enum tutti_status tutti_control_status(struct tutti_control *control, struct tut
     if (status != TUTTI_OK && err)
         *err = tutti_plane_of(control)->failure;
     return status;
+}
+
+struct tutti_fault tutti_control_fault(struct tutti_control *control)
+{
+    struct tutti_plane *plane = tutti_plane_of(control);
+    pthread_mutex_lock(&plane->lock);
+    struct tutti_fault fault = plane->fault;
+    pthread_mutex_unlock(&plane->lock);
+    return fault;
 }
 
 void tutti_control_mirror_failure(struct tutti_control *control, volatile uint32_t *flag)

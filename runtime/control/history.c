@@ -41,7 +41,8 @@ static void compare(struct tutti_plane *plane, int peer, const struct tutti_sign
 {
     struct tutti_error error;
     if (tutti_signature_compare(mine, plane->control.endpoint, theirs, peer, &error) != TUTTI_OK)
-        tutti_plane_latch(plane, TUTTI_ERR_MISMATCH, "%s", error.message);
+        tutti_plane_latch(plane, tutti_fault_of_pair(peer, plane->control.endpoint),
+                          TUTTI_ERR_MISMATCH, "%s", error.message);
 }
 
 void tutti_history_compare(struct tutti_plane *plane, int peer, const struct tutti_message *calls)

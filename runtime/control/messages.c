@@ -63,7 +63,8 @@ static bool take(struct tutti_plane *plane, int peer, uint64_t tag, void *data, 
     if (fits && bytes)
         memcpy(data, message->body, bytes);
     if (message && !fits)
-        tutti_plane_latch(plane, TUTTI_ERR_MISMATCH,
+        tutti_plane_latch(plane, tutti_fault_of_pair(peer, plane->control.endpoint),
+                          TUTTI_ERR_MISMATCH,
                           "ranks disagree on the order of calls: rank %d sent a control message of "
                           "%u bytes where rank %d expected %zu",
                           peer, message->header.bytes, plane->control.endpoint, bytes);

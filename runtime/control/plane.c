@@ -147,7 +147,8 @@ static void poll_once(struct tutti_plane *plane, const struct watch_list *list)
             tutti_control_socket_serve(plane, socket);
     if (tutti_running_ns() >= plane->suspicion_due_ns) {
         plane->suspicion_due_ns = TUTTI_NEVER;
-        tutti_plane_latch(plane, TUTTI_ERR_PEER, "%s", plane->suspicion.message);
+        tutti_plane_latch(plane, plane->suspicion.fault, TUTTI_ERR_PEER, "%s",
+                          plane->suspicion.cause.message);
     }
 }
 

@@ -23,7 +23,7 @@ enum tutti_message_kind {
     /* A ping sent just before a timeout; see stall.c. Its tag is 1 if the sender waits for this
      * endpoint in particular. */
     TUTTI_MESSAGE_TIMEOUT_PROBE,
-    TUTTI_MESSAGE_FAILURE, /* the status as tag, and its text */
+    TUTTI_MESSAGE_FAILURE, /* the status as tag, and a struct tutti_failure_notice */
     /* The sender is leaving. It has its last signatures, since its last call may be the mismatched
      * one. */
     TUTTI_MESSAGE_CLOSE,
@@ -33,6 +33,11 @@ enum tutti_message_kind {
 struct tutti_message_header {
     uint32_t kind, bytes;
     uint64_t tag;
+};
+
+struct tutti_failure_notice {
+    struct tutti_fault fault;
+    struct tutti_error cause;
 };
 
 struct tutti_message {
@@ -99,10 +104,11 @@ struct tutti_plane {
     int64_t closing_ns; /* when to stop lingering; 0 until destroyed */
 
     struct tutti_error failure; /* the message that this endpoint reports */
-    struct tutti_error notice;  /* and the one that it sends to its peers */
+    struct tutti_fault fault;
+    struct tutti_failure_notice notice; /* what it sends to its peers */
     volatile uint32_t *mirror;
     LIST_HEAD(, tutti_failure_flag) failure_flags;
-    struct tutti_error suspicion;
+    struct tutti_failure_notice suspicion;
     int64_t suspicion_due_ns;
     int stalled_threads, awaited;
     int64_t probed_ns;
@@ -170,8 +176,11 @@ void tutti_inbox_add(struct tutti_plane *plane, int peer, struct tutti_message *
 struct tutti_message *tutti_inbox_take(struct tutti_peer *sender, uint64_t tag);
 
 /* failure.c. Latching passes the message on to all peers as it is. */
-void tutti_plane_latch(struct tutti_plane *plane, enum tutti_status status, const char *format, ...)
-    TUTTI_PRINTF(3);
+void tutti_plane_latch(struct tutti_plane *plane, struct tutti_fault fault,
+                       enum tutti_status status, const char *format, ...) TUTTI_PRINTF(4);
+/* For what a peer sent: replaces what cannot be true of this plane. */
+struct tutti_fault tutti_fault_sanitize(const struct tutti_plane *plane, struct tutti_fault fault);
+void tutti_plane_hear_failure(struct tutti_plane *plane, const struct tutti_message *message);
 /* For this endpoint's own failure. */
 void tutti_plane_fail(struct tutti_plane *plane, enum tutti_status status, const char *message);
 void tutti_plane_pass_on_failure(struct tutti_plane *plane, struct tutti_control_socket *socket);

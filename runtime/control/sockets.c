@@ -13,7 +13,7 @@ static const size_t most_bytes[TUTTI_MESSAGE_KINDS] = {
     [TUTTI_MESSAGE_DATA] = TUTTI_MAX_MESSAGE_BYTES,
     [TUTTI_MESSAGE_PING] = HISTORY_BYTES,
     [TUTTI_MESSAGE_TIMEOUT_PROBE] = HISTORY_BYTES,
-    [TUTTI_MESSAGE_FAILURE] = sizeof(struct tutti_error),
+    [TUTTI_MESSAGE_FAILURE] = sizeof(struct tutti_failure_notice),
     [TUTTI_MESSAGE_CLOSE] = HISTORY_BYTES,
 };
 
@@ -60,7 +60,8 @@ static void lose(struct tutti_plane *plane, struct tutti_control_socket *socket,
     peer->died |= socket->authenticated;
     peer->reason = code;
     if (socket->authenticated && (!closed || (is_agent && socket->peer == 0)))
-        tutti_plane_latch(plane, TUTTI_ERR_PEER, "rank %d (%s) %s: %s", socket->peer,
+        tutti_plane_latch(plane, tutti_fault_of_rank(socket->peer), TUTTI_ERR_PEER,
+                          "rank %d (%s) %s: %s", socket->peer,
                           tutti_address_format(&plane->addresses[socket->peer]).text,
                           closed ? "died" : "is cut off", tutti_socket_reason(code));
 }
@@ -152,7 +153,6 @@ static void deliver(struct tutti_plane *plane, struct tutti_control_socket *sock
                     struct tutti_message *message)
 {
     struct tutti_peer *peer = &plane->peers[socket->peer];
-    uint64_t tag = message->header.tag;
     peer->silent_ns = 0;
     switch (message->header.kind) {
     case TUTTI_MESSAGE_DATA:
@@ -163,9 +163,7 @@ static void deliver(struct tutti_plane *plane, struct tutti_control_socket *sock
         tutti_stall_answer(plane, socket, message);
         break;
     case TUTTI_MESSAGE_FAILURE:
-        tutti_plane_latch(
-            plane, tag == TUTTI_ERR_MISMATCH || tag == TUTTI_ERR_TIMEOUT ? tag : TUTTI_ERR_PEER,
-            "%.*s", (int)message->header.bytes, message->body);
+        tutti_plane_hear_failure(plane, message);
         break;
     case TUTTI_MESSAGE_CLOSE:
         if (peer->close_message)

@@ -72,7 +72,7 @@ static void inquire(struct tutti_plane *plane, bool out_of_time, int64_t now_ns)
         int64_t silent_ns = plane->peers[socket->peer].silent_ns;
         if (is_probing(plane, now_ns) && silent_ns &&
             now_ns - silent_ns > 2 * tutti_inquiry_ns(plane->settings.timeout_ns))
-            tutti_plane_latch(plane, TUTTI_ERR_TIMEOUT,
+            tutti_plane_latch(plane, tutti_fault_of_rank(socket->peer), TUTTI_ERR_TIMEOUT,
                               "timed out: rank %d (%s) has not answered for %.3g s, %s: it is "
                               "stopped, or its link is down",
                               socket->peer,
@@ -83,6 +83,7 @@ static void inquire(struct tutti_plane *plane, bool out_of_time, int64_t now_ns)
 
 static void blame_self(struct tutti_plane *plane, const struct tutti_message *probe)
 {
+    struct tutti_fault self = tutti_fault_of_rank(plane->control.endpoint);
     struct tutti_signature mine, theirs;
     bool behind = probe->header.bytes >= sizeof theirs;
     if (behind) {
@@ -91,11 +92,12 @@ static void blame_self(struct tutti_plane *plane, const struct tutti_message *pr
             !tutti_history_latest(plane, &mine) || (int32_t)(mine.sequence - theirs.sequence) < 0;
     }
     if (behind)
-        tutti_plane_latch(
-            plane, TUTTI_ERR_TIMEOUT, "timed out: rank %d is alive, but %s within TUTTI_TIMEOUT",
-            plane->control.endpoint, describe_call("did not call collective", &theirs).text);
+        tutti_plane_latch(plane, self, TUTTI_ERR_TIMEOUT,
+                          "timed out: rank %d is alive, but %s within TUTTI_TIMEOUT",
+                          plane->control.endpoint,
+                          describe_call("did not call collective", &theirs).text);
     else if (probe->header.tag)
-        tutti_plane_latch(plane, TUTTI_ERR_TIMEOUT,
+        tutti_plane_latch(plane, self, TUTTI_ERR_TIMEOUT,
                           "timed out: rank %d is alive, but kept a peer waiting for all of "
                           "TUTTI_TIMEOUT, %s",
                           plane->control.endpoint, describe_latest_call(plane).text);
@@ -131,7 +133,7 @@ static void check_departures(struct tutti_plane *plane, struct tutti_wait *wait,
     } else if (wait->missed_peer == plane->awaited &&
                now_ns - wait->missed_ns >
                    tutti_timeout_share(plane->settings.timeout_ns, TUTTI_DEPARTURE_NS)) {
-        tutti_plane_latch(plane, TUTTI_ERR_PEER,
+        tutti_plane_latch(plane, tutti_fault_of_rank(plane->awaited), TUTTI_ERR_PEER,
                           "rank %d (%s) %s while a peer waited for it, %s: %s", plane->awaited,
                           tutti_address_format(&plane->addresses[plane->awaited]).text,
                           tutti_peer_departure(peer), describe_latest_call(plane).text,
@@ -147,7 +149,8 @@ static void time_out(struct tutti_plane *plane)
     char peer[32] = "its peers";
     if (plane->awaited != TUTTI_NONE)
         snprintf(peer, sizeof peer, "rank %d", plane->awaited);
-    tutti_plane_latch(plane, TUTTI_ERR_TIMEOUT,
+    tutti_plane_latch(plane, tutti_fault_of_pair(plane->control.endpoint, plane->awaited),
+                      TUTTI_ERR_TIMEOUT,
                       "timed out: nothing came from %s to rank %d in %.3g s (TUTTI_TIMEOUT), %s",
                       peer, plane->control.endpoint, tutti_seconds(plane->settings.timeout_ns),
                       describe_latest_call(plane).text);

@@ -11,6 +11,7 @@
 struct header {
     uint64_t digest; /* a hash of the list of members */
     int64_t status;
+    int64_t missing; /* the member that did not take part, or TUTTI_NONE */
     struct tutti_error cause;
 };
 
@@ -61,6 +62,8 @@ static enum tutti_status read_message(const struct exchange *exchange, int endpo
         theirs->digest != exchange->message->digest)
         return tutti_fail(err, TUTTI_ERR_MISMATCH, "ranks %d and %d disagree on who is excluded",
                           endpoint, exchange->plane->control.endpoint);
+    if (err && theirs->missing >= 0 && theirs->missing < exchange->plane->control.endpoints)
+        exchange->message->missing = theirs->missing;
     if (theirs->status != TUTTI_OK)
         return tutti_fail(err,
                           theirs->status == TUTTI_ERR_MISMATCH ||
@@ -81,6 +84,8 @@ static void receive(const struct exchange *exchange, int endpoint, int first, in
     enum tutti_status status = await_message(exchange, endpoint, &message, cause);
     if (status == TUTTI_OK)
         status = read_message(exchange, endpoint, message, first, count, cause);
+    else if (cause && status != TUTTI_ERR_ABORTED)
+        mine->missing = endpoint;
     if (cause)
         mine->status = status;
     free(message);
@@ -108,6 +113,7 @@ enum tutti_status tutti_control_allgather_survivors(struct tutti_control *contro
     struct header *message = calloc(1, message_bytes);
     if (!message)
         return tutti_fail_memory(err, "for a message");
+    message->missing = TUTTI_NONE;
     int self = 0;
     for (int i = 0; i < count; i++) {
         message->digest = tutti_hash_add(message->digest, member(members, i));
@@ -129,6 +135,8 @@ enum tutti_status tutti_control_allgather_survivors(struct tutti_control *contro
     }
     for (int step = 1; step < span; step *= 2)
         send_to(&exchange, member(members, self + step));
+    if (message->missing != TUTTI_NONE)
+        plane->fault = tutti_fault_of_rank((int)message->missing);
     pthread_mutex_unlock(&plane->lock);
 
     enum tutti_status status = (enum tutti_status)message->status;

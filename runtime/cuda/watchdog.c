@@ -36,11 +36,12 @@ void tutti_watchdog_check(struct tutti_watchdog *watchdog)
     if (failure == TUTTI_GPU_FAILURE_MISMATCH)
         tutti_control_report_mismatch(control, (int)status_page->peer, &mine, &theirs);
     else
-        tutti_control_fail(control, TUTTI_ERR_TIMEOUT,
-                           "timed out: block %u of rank %d waited for rank %u for all of "
-                           "TUTTI_TIMEOUT, in %s",
-                           status_page->lane, control->endpoint, status_page->peer,
-                           tutti_signature_describe(&mine, call, sizeof call));
+        tutti_control_blame(control, tutti_fault_of_pair(control->endpoint, (int)status_page->peer),
+                            TUTTI_ERR_TIMEOUT,
+                            "timed out: block %u of rank %d waited for rank %u for all of "
+                            "TUTTI_TIMEOUT, in %s",
+                            status_page->lane, control->endpoint, status_page->peer,
+                            tutti_signature_describe(&mine, call, sizeof call));
 }
 
 void tutti_watchdog_hold(struct tutti_watchdog *watchdog, bool holds)
@@ -72,9 +73,9 @@ static void check_local_peer(const struct tutti_watchdog *watchdog, int peer, in
     const struct tutti_shared *local_peer = watchdog->cuda->peers[peer].shared;
     if (local_peer && local_peer->departed_ns &&
         now_ns - local_peer->departed_ns > TUTTI_WATCHDOG_SILENCE_NS)
-        tutti_control_fail(watchdog->control, TUTTI_ERR_PEER,
-                           "rank %d destroyed its communicator while rank %d waited for it", peer,
-                           watchdog->control->endpoint);
+        tutti_control_blame(watchdog->control, tutti_fault_of_rank(peer), TUTTI_ERR_PEER,
+                            "rank %d destroyed its communicator while rank %d waited for it", peer,
+                            watchdog->control->endpoint);
 }
 
 /* Waits on a stalled kernel's behalf, so that the control plane looks for the rank at fault. */

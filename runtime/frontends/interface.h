@@ -23,6 +23,8 @@ static inline enum tutti_result tutti_result_of(enum tutti_status status)
  * had failed already, this returns that failure instead. */
 enum tutti_status tutti_comm_fail(struct tutti_comm *comm, enum tutti_status status,
                                   struct tutti_error *err);
+/* Fails the communicator with TUTTI_ERR_PEER, because of that rank, or of none for -1. */
+void tutti_comm_blame(struct tutti_comm *comm, int rank, const char *message);
 bool tutti_comm_has_failed(const struct tutti_comm *comm);
 /* Refuses NULL, and returns the failure of a communicator that has failed. */
 enum tutti_status tutti_comm_require_usable(struct tutti_comm *comm, struct tutti_error *err);

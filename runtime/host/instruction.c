@@ -149,8 +149,8 @@ static void scale(const struct work *work, char *to, const char *from, size_t by
 bool tutti_host_lose_peer(const struct tutti_host *host, int peer, int cause)
 {
     struct tutti_control *control = host->setup.control;
-    tutti_control_suspect(control, "cannot reach the buffers of rank %d: %s", peer,
-                          strerror(cause));
+    tutti_control_suspect(control, tutti_fault_of_rank(peer),
+                          "cannot reach the buffers of rank %d: %s", peer, strerror(cause));
     while (!tutti_control_failed(control))
         tutti_control_await_message(control, TUTTI_NS_PER_MS);
     return false;

@@ -7,9 +7,10 @@ void tutti_frame_report_mismatch(const struct tutti_connection *connection,
 {
     struct tutti_control *control = connection->control;
     tutti_control_report_mismatch(control, connection->peer, signature, &frame->signature);
-    tutti_control_fail(control, TUTTI_ERR_MISMATCH,
-                       "rank %d sent a frame of %u bytes where rank %d expected %u",
-                       connection->peer, frame->bytes, control->endpoint, bytes);
+    tutti_control_blame(control, tutti_fault_of_pair(connection->peer, control->endpoint),
+                        TUTTI_ERR_MISMATCH,
+                        "rank %d sent a frame of %u bytes where rank %d expected %u",
+                        connection->peer, frame->bytes, control->endpoint, bytes);
 }
 
 /* The connector's next frame, or NULL if it has not come or belongs to another call. */

@@ -19,11 +19,11 @@ static inline bool tutti_frame_header_check(const struct tutti_connection *conne
 {
     if (header->bytes <= connection->frame_bytes && header->number == (uint32_t)number)
         return true;
-    tutti_control_fail(connection->control, TUTTI_ERR_PEER,
-                       "rank %d sent a malformed frame: number %u of %u bytes, where number %u of "
-                       "at most %u belongs",
-                       connection->peer, header->number, header->bytes, (uint32_t)number,
-                       connection->frame_bytes);
+    tutti_control_blame(connection->control, tutti_fault_of_rank(connection->peer), TUTTI_ERR_PEER,
+                        "rank %d sent a malformed frame: number %u of %u bytes, where number %u of "
+                        "at most %u belongs",
+                        connection->peer, header->number, header->bytes, (uint32_t)number,
+                        connection->frame_bytes);
     return false;
 }
 

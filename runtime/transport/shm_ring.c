@@ -175,8 +175,9 @@ static void *staged_data(const struct tutti_shm_connection *shm, uint32_t slot, 
         buffer & OF_PARTNER ? shm_of(shm->connection.partner) : shm;
     if (owner && number < shm->connection.frames)
         return owner->buffers + number * shm->buffer_bytes;
-    tutti_control_fail(shm->connection.control, TUTTI_ERR_PEER,
-                       "rank %d named a buffer that does not exist", shm->connection.peer);
+    tutti_control_blame(shm->connection.control, tutti_fault_of_rank(shm->connection.peer),
+                        TUTTI_ERR_PEER, "rank %d named a buffer that does not exist",
+                        shm->connection.peer);
     return NULL;
 }
 
@@ -275,9 +276,9 @@ static inline bool peek_head(const struct tutti_shm_connection *shm, uint32_t ah
     frame->bytes = head->bytes;
     if (frame->bytes <= connection->frame_bytes)
         return true;
-    tutti_control_fail(connection->control, TUTTI_ERR_PEER,
-                       "rank %d sent a frame of %u bytes into a slot of %u", connection->peer,
-                       frame->bytes, connection->frame_bytes);
+    tutti_control_blame(connection->control, tutti_fault_of_rank(connection->peer), TUTTI_ERR_PEER,
+                        "rank %d sent a frame of %u bytes into a slot of %u", connection->peer,
+                        frame->bytes, connection->frame_bytes);
     return false;
 }
 
@@ -342,8 +343,9 @@ static const char *follow(struct tutti_connection *connection, const char *place
         if (reference.bytes == bytes && reference.offset <= view_bytes &&
             bytes <= view_bytes - reference.offset)
             return shm->referrer.view + reference.offset;
-        tutti_control_fail(connection->control, TUTTI_ERR_PEER,
-                           "rank %d referred to memory that it does not share", connection->peer);
+        tutti_control_blame(connection->control, tutti_fault_of_rank(connection->peer),
+                            TUTTI_ERR_PEER, "rank %d referred to memory that it does not share",
+                            connection->peer);
     }
     return place;
 }

@@ -4,7 +4,7 @@
 TUTTI_API void tutti_python_expect_classics(struct tutti_comm *comm);
 TUTTI_API void tutti_python_set_timeout(struct tutti_comm *comm, int64_t timeout_ns);
 TUTTI_API bool tutti_python_has_left(struct tutti_comm *comm, int rank);
-TUTTI_API void tutti_python_fail(struct tutti_comm *comm, const char *message);
+TUTTI_API void tutti_python_fail(struct tutti_comm *comm, int rank, const char *message);
 
 /* Most jobs on CPUs have no algorithm files, and need no warning of that. */
 void tutti_python_expect_classics(struct tutti_comm *comm)
@@ -24,8 +24,7 @@ bool tutti_python_has_left(struct tutti_comm *comm, int rank)
 }
 
 /* As tutti_comm_abort, but every rank is given the reason. */
-void tutti_python_fail(struct tutti_comm *comm, const char *message)
+void tutti_python_fail(struct tutti_comm *comm, int rank, const char *message)
 {
-    struct tutti_error error;
-    tutti_comm_fail(comm, tutti_fail(&error, TUTTI_ERR_PEER, "%s", message), &error);
+    tutti_comm_blame(comm, rank, message);
 }

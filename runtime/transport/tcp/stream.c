@@ -31,8 +31,9 @@ static void note_stop(struct tutti_stream *stream, ssize_t result)
     stream->ended = true;
     if (result < 0)
         tutti_control_suspect(
-            stream->connection.control, "the TCP connection with rank %d broke at rank %d: %s",
-            stream->connection.peer, stream->connection.control->endpoint, strerror(errno));
+            stream->connection.control, tutti_fault_of_rank(stream->connection.peer),
+            "the TCP connection with rank %d broke at rank %d: %s", stream->connection.peer,
+            stream->connection.control->endpoint, strerror(errno));
 }
 
 static size_t add_part(struct iovec *part, void *data, size_t bytes, size_t *skip)

@@ -217,8 +217,9 @@ static enum tutti_status establish(struct tutti_connection *connection, bool *do
     if (io == TUTTI_IO_BROKEN) {
         const char *reason = tutti_socket_reason(errno);
         stream->ended = true;
-        tutti_control_suspect(connection->control, "rank %d cannot be reached at %s from %s: %s",
-                              connection->peer,
+        tutti_control_suspect(connection->control,
+                              tutti_fault_of_pair(connection->control->endpoint, connection->peer),
+                              "rank %d cannot be reached at %s from %s: %s", connection->peer,
                               tutti_address_format(&stream->setup->offer.address).text,
                               tutti_address_format(&stream->setup->own).text, reason);
     }

@@ -217,6 +217,14 @@ enum tutti_status tutti_nics_open(const struct tutti_settings *settings, struct 
     return TUTTI_OK;
 }
 
+bool tutti_nic_is_active(const struct tutti_nic *nic)
+{
+    struct ibv_port_attr now;
+    struct verbs_context *extended = verbs_get_ctx_op(nic->context, query_port);
+    return extended && extended->query_port(nic->context, nic->port, &now, sizeof now) == 0 &&
+           now.state == IBV_PORT_ACTIVE;
+}
+
 void tutti_nics_close(struct tutti_nics *nics)
 {
     while (nics->count > 0)

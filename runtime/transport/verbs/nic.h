@@ -43,6 +43,9 @@ enum tutti_status tutti_nics_open(const struct tutti_settings *settings, struct 
                                   struct tutti_error *err);
 void tutti_nics_close(struct tutti_nics *nics);
 
+/* Asks the device again. */
+bool tutti_nic_is_active(const struct tutti_nic *nic);
+
 /* TUTTI_ERR_UNSUPPORTED for a device that is neither InfiniBand nor RoCE. */
 enum tutti_status tutti_nic_check_kind(const struct ibv_device *device, struct tutti_error *err);
 

@@ -1,6 +1,7 @@
 #include "runtime/transport/verbs/queue.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
 
 #include "runtime/transport/policy.h"
 #include "support/array.h"
@@ -28,11 +29,17 @@ static uint64_t payload_at(const struct tutti_verbs_ring *ring, uint32_t slot)
 static void mark_broken(struct tutti_verbs_queue *queue, int rail, const char *cause)
 {
     const struct tutti_nic *nic = queue->rails[rail].nic;
-    if (!queue->broken)
-        tutti_error_set(&queue->failure, "RDMA with rank %d failed on %s port %d of rank %d: %s",
-                        queue->connection.peer, nic->name, nic->port,
-                        queue->connection.control->endpoint, cause);
+    if (queue->broken)
+        return;
     queue->broken = true;
+    int self = queue->connection.control->endpoint;
+    tutti_error_set(&queue->failure, "RDMA with rank %d failed on %s port %d of rank %d: %s",
+                    queue->connection.peer, nic->name, nic->port, self, cause);
+    queue->fault =
+        (struct tutti_fault){.kind = tutti_nic_is_active(nic) ? TUTTI_FAULT_PATH : TUTTI_FAULT_LINK,
+                             .rank = self,
+                             .peer = queue->connection.peer};
+    snprintf(queue->fault.device, sizeof queue->fault.device, "%s", nic->name);
 }
 
 /* A credit to a sender that has finished and gone fails too, so a failure counts only once the
@@ -40,7 +47,8 @@ static void mark_broken(struct tutti_verbs_queue *queue, int rail, const char *c
 static void report_if_broken(const struct tutti_verbs_queue *queue)
 {
     if (queue->broken)
-        tutti_control_suspect(queue->connection.control, "%s", queue->failure.message);
+        tutti_control_suspect(queue->connection.control, queue->fault, "%s",
+                              queue->failure.message);
 }
 
 static void submit(struct tutti_verbs_queue *queue, int rail, struct ibv_send_wr *request)

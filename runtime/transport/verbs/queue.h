@@ -43,6 +43,7 @@ struct tutti_verbs_queue {
     struct tutti_rail_search *search; /* until it has its rails */
     bool broken;
     struct tutti_error failure;
+    struct tutti_fault fault;
 };
 
 /* The depth of each rail's queues. */

@@ -86,6 +86,9 @@ static void take_part(const struct drill *drill, struct outcome *outcome)
     }
     if (outcome->result != TUTTI_SUCCESS)
         snprintf(outcome->message, sizeof outcome->message, "%s", tutti_last_error());
+    outcome->failure.struct_size = sizeof outcome->failure;
+    if (rank->comm)
+        tutti_comm_failure(rank->comm, &outcome->failure);
     tutti_comm_destroy(rank->comm);
     check_resources(rank, before);
     outcome->finished = true;

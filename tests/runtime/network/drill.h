@@ -23,6 +23,7 @@ struct outcome {
     bool finished;            /* it got through tutti_comm_destroy */
     enum tutti_result result; /* of the call that failed */
     char message[1024];
+    struct tutti_failure failure;
     struct rank rank;
 };
 

@@ -45,7 +45,18 @@ static bool raise_after_warm_up(struct rank *rank, const struct drill *drill)
 static void expect(struct drill drill, enum tutti_result result, const char *words)
 {
     drill.transport = transport;
-    drill_assert_blame(&drill, drill_run(&drill), result, words);
+    const struct outcome *outcomes = drill_run(&drill);
+    drill_assert_blame(&drill, outcomes, result, words);
+    bool is_pair = result == TUTTI_ERROR_MISMATCH;
+    for (int rank = 0; rank < drill.ranks; rank++) {
+        const struct tutti_failure *failure = &outcomes[rank].failure;
+        if (rank == drill.victim)
+            continue;
+        assert_int_equal(failure->result, result);
+        assert_int_equal(failure->kind, is_pair ? TUTTI_FAULT_PAIR : TUTTI_FAULT_RANK);
+        assert_true(failure->rank == drill.victim || (is_pair && failure->peer == drill.victim));
+        assert_true(*failure->host && !*failure->peer_host == !is_pair && !*failure->device);
+    }
 }
 
 static void test_a_death_fails_those_who_wait(void **state)
@@ -195,6 +206,22 @@ static bool shrink_and_sum(struct rank *rank, const struct drill *drill)
     return true;
 }
 
+/* The last rank leaves once the victim has died. */
+static bool miss_a_second_rank(struct rank *rank, const struct drill *drill)
+{
+    raise_after_warm_up(rank, drill);
+    *rank->failure = 0;
+    if (rank->number == drill->ranks - 1)
+        return true;
+    struct tutti_comm *none;
+    struct tutti_failure failure = {sizeof failure};
+    REQUIRE_RESULT(rank, tutti_comm_shrink(rank->comm, &drill->victim, 1, &none), TUTTI_ERROR_PEER,
+                   "was not excluded");
+    REQUIRE_SUCCESS(rank, tutti_comm_failure(rank->comm, &failure));
+    REQUIRE(rank, failure.kind == TUTTI_FAULT_RANK && failure.rank == drill->ranks - 1);
+    return true;
+}
+
 /* The first attempt forgets to exclude the dead rank, and must not spoil the second. */
 static bool shrink_after_a_death(struct rank *rank, const struct drill *drill)
 {
@@ -210,6 +237,12 @@ static bool shrink_after_a_death(struct rank *rank, const struct drill *drill)
 static bool shrink_in_good_health(struct rank *rank, const struct drill *drill)
 {
     struct tutti_comm *none;
+    struct tutti_failure failure = {0};
+    REQUIRE_RESULT(rank, tutti_comm_failure(rank->comm, &failure), TUTTI_ERROR_ARGUMENT,
+                   "struct_size");
+    failure.struct_size = sizeof failure;
+    REQUIRE_SUCCESS(rank, tutti_comm_failure(rank->comm, &failure));
+    REQUIRE(rank, !failure.result && failure.kind == TUTTI_FAULT_NONE && failure.rank == -1);
     REQUIRE_RESULT(rank, tutti_comm_shrink(rank->comm, &rank->number, 1, &none),
                    TUTTI_ERROR_ARGUMENT, "is excluded");
     REQUIRE_RESULT(rank, tutti_comm_shrink(rank->comm, &drill->ranks, 1, &none),
@@ -223,6 +256,7 @@ static void test_survivors_go_on_after_shrinking(void **state)
         {6, 0, transport, AMPLE_S, shrink_after_a_death, .seed = SIGKILL},
         {6, 2, transport, AMPLE_S, shrink_after_a_death, .seed = SIGKILL},
         {2, 1, transport, AMPLE_S, shrink_after_a_death, .seed = SIGKILL},
+        {5, 1, transport, AMPLE_S, miss_a_second_rank, .seed = SIGKILL},
         {4, 1, transport, AMPLE_S, shrink_in_good_health, .calls = 0},
     };
     (void)state;

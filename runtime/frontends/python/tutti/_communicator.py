@@ -1,10 +1,11 @@
 """Communicators and requests as Python objects, for the NumPy and PyTorch front ends."""
 
 import ctypes
+import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_char_p, c_int, c_void_p
 
 from tutti import _library
@@ -12,12 +13,33 @@ from tutti._library import Call, last_error, library
 from tutti.errors import AlgorithmError, ArgumentError, Error
 
 # Makes the exception for a failed communicator from the library's message.
-Failure = Callable[[str], Exception]
+Failure = Callable[[str], Error]
 
 
 def _exception(result: int, failure: Failure) -> Exception:
     kinds = {_library.ERROR_ARGUMENT: ArgumentError, _library.ERROR_ALGORITHM: AlgorithmError}
     return kinds.get(result, failure)(last_error())
+
+
+def _describe(
+    handle: c_void_p,
+    closing: "threading.Lock",
+    failure: Failure,
+    ranks: Sequence[int],
+    message: str,
+) -> Error:
+    error = failure(message)
+    info = _library.FailureInfo(ctypes.sizeof(_library.FailureInfo))
+    with closing:
+        if not handle or library.tutti_comm_failure(handle, info):
+            return error
+    error.fault = _library.FAULT_KINDS[info.kind]
+    error.rank, error.peer = (
+        None if rank < 0 else ranks[rank] if ranks else rank for rank in (info.rank, info.peer)
+    )
+    for name in _library.FAULT_NAMES:
+        setattr(error, name, os.fsdecode(getattr(info, name)) or None)
+    return error
 
 
 def create_unique_id() -> bytes:
@@ -70,12 +92,14 @@ def _destroy(handle: c_void_p, creator: int, _buffers: list[object]) -> None:
 class Communicator:
     """A struct tutti_comm that threads may share. It is destroyed at the latest on exit."""
 
-    def __init__(self, handle: c_void_p, failure: Failure) -> None:
+    def __init__(self, handle: c_void_p, failure: Failure, ranks: Sequence[int] = ()) -> None:
+        """`ranks` are the numbers by which exceptions call its ranks, if not their own."""
         self._handle = handle
-        self._failure = failure
+        self._plain_failure, self._ranks = failure, ranks
         self._calling = threading.Lock()
         # An abort must not wait for the call that it is meant to end.
         self._closing = threading.Lock()
+        self._failure = functools.partial(_describe, handle, self._closing, failure, ranks)
         library.tutti_python_expect_classics(handle)
         self.rank: int = library.tutti_comm_rank(handle)
         self.size: int = library.tutti_comm_size(handle)
@@ -91,6 +115,7 @@ class Communicator:
         unique_id: bytes | None,
         settings: Mapping[str, object],
         failure: Failure = Error,
+        ranks: Sequence[int] = (),
     ) -> "Communicator":
         """Without an id, the launcher's variables give the rank and the size too."""
         if unique_id is not None and len(unique_id) != _library.UNIQUE_ID_BYTES:
@@ -101,7 +126,7 @@ class Communicator:
         handle = c_void_p()
         if result := library.tutti_comm_create(config, handle):
             raise _exception(result, failure)
-        return cls(handle, failure)
+        return cls(handle, failure, ranks)
 
     def _call(self, function: Callable[..., int], *arguments: object) -> None:
         with self._calling:
@@ -120,10 +145,16 @@ class Communicator:
         self._call(library.tutti_start, arguments, request.handle)
         return request
 
-    def split(self, color: int, key: int) -> "Communicator | None":
+    def split(self, color: int, key: int, ranks: Sequence[int] = ()) -> "Communicator | None":
         handle = c_void_p()
         self._call(library.tutti_comm_split, color, key, handle)
-        return Communicator(handle, self._failure) if handle else None
+        return Communicator(handle, self._plain_failure, ranks) if handle else None
+
+    def shrink(self, excluded: Sequence[int]) -> "Communicator":
+        handle = c_void_p()
+        ranks = (c_int * len(excluded))(*excluded)
+        self._call(library.tutti_comm_shrink, ranks, len(ranks), handle)
+        return Communicator(handle, self._plain_failure)
 
     def set_timeout(self, seconds: float) -> None:
         self._call(library.tutti_python_set_timeout, min(round(seconds * 1e9), 2**63 - 1))
@@ -147,10 +178,16 @@ class Communicator:
         with self._closing:
             return bool(self._handle and library.tutti_python_has_left(self._handle, rank))
 
-    def fail(self, reason: str) -> None:
+    def fail(self, reason: str, rank: int = -1) -> None:
         with self._closing:
             if self._handle:
-                library.tutti_python_fail(self._handle, reason.encode())
+                library.tutti_python_fail(self._handle, rank, reason.encode())
+
+    def departure(self, rank: int, reason: str) -> Error:
+        """For a call that needs a rank that is gone, where the others can go on."""
+        error = self._plain_failure(reason)
+        error.fault, error.rank = "rank", self._ranks[rank] if self._ranks else rank
+        return error
 
     def abort(self) -> None:
         with self._closing:

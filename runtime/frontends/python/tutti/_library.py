@@ -78,6 +78,18 @@ class CallInfo(ctypes.Structure):
     _fields_ = (("algorithm", c_char_p), ("protocol", c_char_p), ("transport", c_char_p))
 
 
+FAULT_KINDS = (None, "unknown", "rank", "pair", "link", "path")
+FAULT_NAMES = ("host", "peer_host", "device", "peer_device")
+
+
+class FailureInfo(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        *((name, c_int) for name in ("result", "kind", "rank", "peer")),
+        *((name, ctypes.c_char * 64) for name in FAULT_NAMES),
+    )
+
+
 def _load() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(Path(__file__).with_name("libtutti.so")))
     for name, (result, *arguments) in {
@@ -85,6 +97,8 @@ def _load() -> ctypes.CDLL:
         "unique_id_create": (c_int, c_char_p),
         "comm_create": (c_int, POINTER(Config), POINTER(c_void_p)),
         "comm_split": (c_int, c_void_p, c_int, c_int, POINTER(c_void_p)),
+        "comm_shrink": (c_int, c_void_p, POINTER(c_int), c_int, POINTER(c_void_p)),
+        "comm_failure": (c_int, c_void_p, POINTER(FailureInfo)),
         "comm_destroy": (None, c_void_p),
         "comm_abort": (None, c_void_p),
         "comm_check": (c_int, c_void_p),
@@ -100,7 +114,7 @@ def _load() -> ctypes.CDLL:
         "python_expect_classics": (None, c_void_p),
         "python_set_timeout": (None, c_void_p, ctypes.c_int64),
         "python_has_left": (ctypes.c_bool, c_void_p, c_int),
-        "python_fail": (None, c_void_p, c_char_p),
+        "python_fail": (None, c_void_p, c_int, c_char_p),
     }.items():
         function = getattr(loaded, "tutti_" + name)
         function.restype, function.argtypes = result, arguments

@@ -8,7 +8,7 @@ the input. Where there is a block for each rank, the first axis counts the ranks
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy
@@ -100,8 +100,15 @@ class Communicator:
     def split(self, color: int, key: int = 0) -> "Communicator | None":
         """The ranks of this color, ordered by key. A negative color gives None."""
         part = self._comm.split(_c_int(color, "color"), _c_int(key, "key"))
-        if part is None:
-            return None
+        return None if part is None else self._wrap(part)
+
+    def shrink(self, excluded: Iterable[int] = ()) -> "Communicator":
+        """The other ranks, in their order and on the links that still work. Only they call it.
+        This communicator may have failed, and must still be closed."""
+        return self._wrap(self._comm.shrink([_c_int(rank, "rank") for rank in excluded]))
+
+    @staticmethod
+    def _wrap(part: _communicator.Communicator) -> "Communicator":
         child = object.__new__(Communicator)
         child._comm = part
         return child

@@ -24,10 +24,10 @@ _SPARSE_TAG, _BARRIER_TAG = -1, -2
 
 
 class BackendError(dist.DistBackendError, Error):
-    """A group has failed, or a wait has timed out. The message names the rank at fault."""
+    """A group has failed, or a wait has timed out. Its `rank` and `peer` are global ranks."""
 
 
-def _failure(global_ranks: Sequence[int], message: str) -> Exception:
+def _failure(global_ranks: Sequence[int], message: str) -> Error:
     """The library numbers ranks within their group."""
     named = {int(rank) for rank in re.findall(r"\b[Rr]ank (\d+)", message)}
     notes = [
@@ -39,10 +39,11 @@ def _failure(global_ranks: Sequence[int], message: str) -> Exception:
 
 
 def _connect(
-    store: dist.Store, rank: int, size: int, timeout: timedelta, failure: Failure
+    store: dist.Store, rank: int, members: Sequence[int], timeout: timedelta, failure: Failure
 ) -> Communicator:
     """A store outlives its groups, and a later group may have the same name. So each rank has a
     key of its own, which it removes, and none can find an old id."""
+    size = len(members)
     keys = [f"tutti/address of rank 0 for rank {other}" for other in range(size)]
     if rank == 0:
         unique_id = create_unique_id()
@@ -54,7 +55,7 @@ def _connect(
         store.delete_key(keys[rank])
     try:
         settings = {"TUTTI_TIMEOUT": f"{timeout.total_seconds():f}"}
-        return Communicator.create(rank, size, unique_id, settings, failure)
+        return Communicator.create(rank, size, unique_id, settings, failure, members)
     except Error:
         for key in keys[1:] if rank == 0 else ():
             with contextlib.suppress(RuntimeError):
@@ -75,14 +76,14 @@ class Group:
         self.global_ranks = list(global_ranks) or list(range(size))
         self.collectives_started = 0
         self._failure = functools.partial(_failure, self.global_ranks)
-        self._comm = _connect(store, rank, size, timeout, self._failure)
+        self._comm = _connect(store, rank, self.global_ranks, timeout, self._failure)
         self._comm_timeout = timeout
         self._queue = Queue(self._comm)
         # The background thread must be able to receive while another thread is in a collective.
-        messages = self._comm.split(0, rank)
+        messages = self._comm.split(0, rank, self.global_ranks)
         assert messages is not None
         self._messages = messages
-        self._mailbox = Mailbox(messages, self._failure)
+        self._mailbox = Mailbox(messages)
 
     @classmethod
     def from_request(cls, request: Any) -> "Group":

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from tutti import _library
-from tutti._communicator import Communicator, Failure, Request
+from tutti._communicator import Communicator, Request
 from tutti._library import Call
 from tutti.errors import Error
 from tutti.torch.operation import Block, Operation
@@ -77,8 +77,8 @@ def _deliver(message: _Message, receive: Receive) -> None:
 
 
 class Mailbox:
-    def __init__(self, comm: Communicator, failure: Failure) -> None:
-        self._comm, self._failure = comm, failure
+    def __init__(self, comm: Communicator) -> None:
+        self._comm = comm
         self._peers = [peer for peer in range(comm.size) if peer != comm.rank]
         self._sends: dict[int, Queue] = {}
         self._inboxes: dict[int, _Inbox] = {}
@@ -204,9 +204,9 @@ class Mailbox:
                     self._gone.add(peer)
             elif peer in self._sends or self._inboxes[peer].message:
                 # Only a failure makes the library let go of a tensor's memory.
-                self._comm.fail(reason_text)
+                self._comm.fail(reason_text, peer)
             else:
-                self._inboxes[peer].error = self._failure(reason_text)
+                self._inboxes[peer].error = self._comm.departure(peer, reason_text)
 
     def advance(self) -> list[Request]:
         awaited = self._advance_receives()
