@@ -214,7 +214,7 @@ static bool miss_a_second_rank(struct rank *rank, const struct drill *drill)
     if (rank->number == drill->ranks - 1)
         return true;
     struct tutti_comm *none;
-    struct tutti_failure failure = {sizeof failure};
+    struct tutti_failure failure = {.struct_size = sizeof failure};
     REQUIRE_RESULT(rank, tutti_comm_shrink(rank->comm, &drill->victim, 1, &none), TUTTI_ERROR_PEER,
                    "was not excluded");
     REQUIRE_SUCCESS(rank, tutti_comm_failure(rank->comm, &failure));
