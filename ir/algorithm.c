@@ -11,6 +11,7 @@
 #include "ir/link_load.h"
 #include "ir/maxima.h"
 #include "ir/policy.h"
+#include "ir/shifts.h"
 #include "support/array.h"
 #include "support/fraction.h"
 #include "support/groups.h"
@@ -86,6 +87,29 @@ enum tutti_status tutti_algorithm_create_custom(const char *name,
     return TUTTI_OK;
 }
 
+enum tutti_status tutti_algorithm_create_symmetric(const char *name,
+                                                   const struct tutti_shifts *shifts,
+                                                   enum tutti_collective collective, int chunks,
+                                                   struct tutti_algorithm **out,
+                                                   struct tutti_error *err)
+{
+    TUTTI_TRY(tutti_collective_require_named(collective, "a symmetry", err));
+    if (tutti_collective_has_root(collective))
+        return tutti_fail(err, TUTTI_ERR_INPUT, "a symmetry would move the root of %s",
+                          tutti_collective_name(collective));
+    int parts = collective == TUTTI_ALLREDUCE ? shifts->order : 1;
+    if (chunks % parts || chunks > TUTTI_MAX_CHUNK_IDS)
+        return tutti_fail(err, TUTTI_ERR_INPUT,
+                          "chunks is %d, but must be a multiple of the symmetry's %d shifts, up to %d",
+                          chunks, parts, TUTTI_MAX_CHUNK_IDS);
+    TUTTI_TRY(check_chunks(chunks / parts, err));
+    int64_t ids = tutti_collective_block_count(collective, shifts->topology->rank_count) * chunks;
+    TUTTI_TRY(allocate(name, shifts->topology, chunks, ids / shifts->order, out, err));
+    (*out)->collective = collective;
+    (*out)->shifts = tutti_shifts_retain(shifts);
+    return TUTTI_OK;
+}
+
 void tutti_algorithm_destroy(struct tutti_algorithm *algorithm)
 {
     if (!algorithm)
@@ -97,6 +121,7 @@ void tutti_algorithm_destroy(struct tutti_algorithm *algorithm)
     free(algorithm->sum_tree);
     tutti_block_list_release(algorithm->list);
     free(algorithm->first_chunks);
+    tutti_shifts_release(algorithm->shifts);
     tutti_topology_release(algorithm->topology);
     free(algorithm->steps);
     free(algorithm->via);
@@ -219,7 +244,7 @@ static bool radix_sort(struct tutti_step *step, tutti_wide differing_bits)
     return true;
 }
 
-static void sort_sends(struct tutti_step *step)
+void tutti_step_sort(struct tutti_step *step)
 {
     tutti_wide differing_bits = 0;
     bool is_sorted = true;
@@ -270,7 +295,7 @@ enum tutti_status tutti_algorithm_finish(struct tutti_algorithm *algorithm, stru
     drop_empty_steps(algorithm);
     enum tutti_status status = TUTTI_OK;
     for (int step = 0; status == TUTTI_OK && step < algorithm->step_count; step++) {
-        sort_sends(&algorithm->steps[step]);
+        tutti_step_sort(&algorithm->steps[step]);
         status = fit_rounds(algorithm, step, &load, err);
     }
     tutti_link_load_free(&load);
@@ -295,7 +320,8 @@ int tutti_algorithm_chunk_count(const struct tutti_algorithm *algorithm)
     if (algorithm->list)
         return algorithm->first_chunks[algorithm->list->count];
     int ranks = algorithm->topology->rank_count;
-    return (int)tutti_collective_block_count(algorithm->collective, ranks) * algorithm->chunks;
+    int64_t ids = tutti_collective_block_count(algorithm->collective, ranks) * algorithm->chunks;
+    return (int)(algorithm->shifts ? ids / algorithm->shifts->order : ids);
 }
 
 int64_t tutti_algorithm_rounds(const struct tutti_algorithm *algorithm)
@@ -306,12 +332,21 @@ int64_t tutti_algorithm_rounds(const struct tutti_algorithm *algorithm)
     return rounds;
 }
 
+static uint64_t hash_shifts(uint64_t hash, const struct tutti_shifts *shifts)
+{
+    for (size_t i = 0; i < (size_t)shifts->axis_count * shifts->topology->node_count; i++)
+        hash = tutti_hash_add(hash, shifts->images[i]);
+    return tutti_hash_add(hash, shifts->order);
+}
+
 uint64_t tutti_algorithm_fingerprint(const struct tutti_algorithm *algorithm)
 {
     uint64_t hash = tutti_hash_add(algorithm->collective, algorithm->root);
     hash = tutti_hash_add(hash, algorithm->chunks);
     if (algorithm->list)
         hash = tutti_hash_add(hash, tutti_block_list_hash(algorithm->list));
+    if (algorithm->shifts)
+        hash = hash_shifts(hash, algorithm->shifts);
     for (int rank = 0; rank < algorithm->topology->rank_count; rank++)
         hash = tutti_hash_add(hash, algorithm->topology->rank_nodes[rank]);
     for (int step = 0; step < algorithm->step_count; step++) {

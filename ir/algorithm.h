@@ -34,6 +34,8 @@ struct tutti_algorithm {
      * with one more entry for the end. ir/chunks.h reads them. */
     struct tutti_block_list *list;
     int *first_chunks;
+    /* If this is not NULL, the steps hold only representatives: see ir/orbits.h. */
+    struct tutti_shifts *shifts;
     struct tutti_step *steps;
     int step_count;
     size_t send_count;               /* of all steps */
@@ -56,6 +58,13 @@ enum tutti_status tutti_algorithm_create_custom(const char *name,
                                                 const struct tutti_block_list *list, int chunks,
                                                 struct tutti_algorithm **out,
                                                 struct tutti_error *err);
+/* The same for one whose sends will be representatives, on the symmetry's topology. It retains the
+ * symmetry, whose order must divide the chunks of an allreduce. The collective has no root. */
+enum tutti_status tutti_algorithm_create_symmetric(const char *name,
+                                                   const struct tutti_shifts *shifts,
+                                                   enum tutti_collective collective, int chunks,
+                                                   struct tutti_algorithm **out,
+                                                   struct tutti_error *err);
 void tutti_algorithm_destroy(struct tutti_algorithm *algorithm);
 enum tutti_status tutti_algorithm_rename(struct tutti_algorithm *algorithm, struct tutti_error *err,
                                          const char *format, ...) TUTTI_PRINTF(3);
@@ -68,6 +77,7 @@ enum tutti_status tutti_algorithm_add_send(struct tutti_algorithm *algorithm, in
 /* Adds empty steps until there are that many. */
 enum tutti_status tutti_algorithm_extend(struct tutti_algorithm *algorithm, int step_count,
                                          struct tutti_error *err);
+void tutti_step_sort(struct tutti_step *step);
 /* Drops empty steps, puts sends in a fixed order, and gives each step the fewest rounds it needs.
  */
 enum tutti_status tutti_algorithm_finish(struct tutti_algorithm *algorithm,
@@ -78,7 +88,7 @@ enum tutti_status tutti_algorithm_deliver(enum tutti_status status,
                                           struct tutti_algorithm *algorithm,
                                           struct tutti_algorithm **out, struct tutti_error *err);
 
-/* One more than the highest chunk id. */
+/* One more than the highest chunk id, or representative. */
 int tutti_algorithm_chunk_count(const struct tutti_algorithm *algorithm);
 int64_t tutti_algorithm_rounds(const struct tutti_algorithm *algorithm);
 /* Equal for algorithms that move the same data the same way. Indexes store it, so its value for a

@@ -1,11 +1,14 @@
 #include "ir/cost.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "ir/chain.h"
 #include "ir/chunks.h"
 #include "ir/link_load.h"
+#include "ir/peers.h"
 #include "ir/policy.h"
+#include "ir/shifts.h"
 #include "ir/transfer.h"
 #include "support/array.h"
 
@@ -19,42 +22,29 @@ struct tally {
     struct tutti_link_load step;
     int64_t *total;                /* by resource */
     struct volume *volumes;        /* by node */
-    int *sends_to, *receives_from; /* by rank: its distinct peers in one step */
-    uint8_t *pair_bits;            /* a bit for each ordered pair of ranks */
+    struct tutti_peers peers;
     double *latencies_us;          /* of all sends */
     double **send_us;              /* by step: its part of those */
 };
-
-/* Sets to `mark` the bit of each pair of ranks with a send in this step. Returns the most peers
- * that one rank sends to or receives from. */
-static int mark_peers(struct tally *tally, const struct tutti_algorithm *algorithm, int step,
-                      bool mark)
-{
-    const struct tutti_topology *topology = algorithm->topology;
-    int most = 0, change = mark ? 1 : -1;
-    for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
-        const struct tutti_send *send = &algorithm->steps[step].sends[i];
-        int from = topology->nodes[send->source].rank, to = topology->nodes[send->destination].rank;
-        if (from == TUTTI_NONE || to == TUTTI_NONE)
-            continue;
-        int pair = from * topology->rank_count + to;
-        if ((tally->pair_bits[pair / 8] >> pair % 8 & 1) == mark)
-            continue;
-        tally->pair_bits[pair / 8] ^= 1 << pair % 8;
-        tally->sends_to[from] += change;
-        tally->receives_from[to] += change;
-        most = TUTTI_MAX(most, TUTTI_MAX(tally->sends_to[from], tally->receives_from[to]));
-    }
-    return most;
-}
 
 static double count_waves(struct tally *tally, const struct tutti_algorithm *algorithm, int step)
 {
     if (algorithm->topology->rank_count <= TUTTI_PEERS_PER_WAVE)
         return 1;
-    int peers = mark_peers(tally, algorithm, step, true);
-    mark_peers(tally, algorithm, step, false);
+    int peers = tutti_peers_count(&tally->peers, step, step + 1);
     return fmax(1, (double)peers / TUTTI_PEERS_PER_WAVE);
+}
+
+/* A rank's volume is kept with its leader's, which has as much as the representatives give to the
+ * whole orbit. */
+static struct volume *volume_of(const struct tally *tally, const struct tutti_algorithm *algorithm,
+                                int node)
+{
+    const struct tutti_topology *topology = algorithm->topology;
+    int rank = topology->nodes[node].rank;
+    if (algorithm->shifts && rank != TUTTI_NONE)
+        node = topology->rank_nodes[tutti_shifts_leader(algorithm->shifts, rank)];
+    return &tally->volumes[node];
 }
 
 static void set_pipelined_cost(const struct tally *tally, const struct tutti_algorithm *algorithm,
@@ -80,9 +70,10 @@ static void count_volumes(struct tally *tally, const struct tutti_algorithm *alg
     for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
         const struct tutti_send *send = &algorithm->steps[step].sends[i];
         int64_t weight = tutti_chunk_weight(algorithm, send->chunk);
-        tally->volumes[send->source].sent += weight;
-        tally->volumes[send->destination].received += weight;
-        tally->volumes[send->destination].reduced += send->op == TUTTI_SEND_REDUCE ? weight : 0;
+        struct volume *receiver = volume_of(tally, algorithm, send->destination);
+        volume_of(tally, algorithm, send->source)->sent += weight;
+        receiver->received += weight;
+        receiver->reduced += send->op == TUTTI_SEND_REDUCE ? weight : 0;
         tally->hardware.multicasts |= nodes[send->destination].kind == TUTTI_NODE_AGGREGATOR &&
                                       nodes[send->destination].role == TUTTI_ROLE_NVSWITCH;
     }
@@ -184,7 +175,6 @@ enum tutti_status tutti_algorithm_cost(const struct tutti_algorithm *algorithm,
                                        struct tutti_cost *cost, struct tutti_error *err)
 {
     const struct tutti_topology *topology = algorithm->topology;
-    size_t ranks = topology->rank_count;
     struct tally tally = {.hardware = tutti_hardware_of(topology)};
     *cost = begin_cost(topology, &tally.hardware, algorithm->collective, algorithm->step_count);
     if (algorithm->list)
@@ -193,22 +183,15 @@ enum tutti_status tutti_algorithm_cost(const struct tutti_algorithm *algorithm,
     TUTTI_TRY(tutti_link_load_init(&tally.step, topology, err));
     tally.total = tutti_array_create(tutti_resource_count(topology), sizeof *tally.total);
     tally.volumes = tutti_array_create(topology->node_count, sizeof *tally.volumes);
-    tally.sends_to = tutti_array_create(ranks, sizeof *tally.sends_to);
-    tally.receives_from = tutti_array_create(ranks, sizeof *tally.receives_from);
-    tally.pair_bits = tutti_array_create(ranks * ranks / 8 + 1, 1);
     tally.latencies_us = tutti_array_create(algorithm->send_count, sizeof *tally.latencies_us);
     tally.send_us = tutti_array_create(algorithm->step_count, sizeof *tally.send_us);
-    enum tutti_status status = tally.total && tally.volumes && tally.sends_to &&
-                                       tally.receives_from && tally.pair_bits &&
-                                       tally.latencies_us && tally.send_us
+    enum tutti_status status = tally.total && tally.volumes && tutti_peers_init(&tally.peers, algorithm) && tally.latencies_us && tally.send_us
                                    ? measure(&tally, algorithm, cost, err)
                                    : tutti_fail_memory(err, "costing an algorithm");
     tutti_link_load_free(&tally.step);
     free(tally.total);
     free(tally.volumes);
-    free(tally.sends_to);
-    free(tally.receives_from);
-    free(tally.pair_bits);
+    tutti_peers_free(&tally.peers);
     free(tally.latencies_us);
     free(tally.send_us);
     return status;
@@ -250,6 +233,7 @@ struct tutti_cost tutti_cost_of_bound(const struct tutti_routes *routes,
 void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int64_t *load)
 {
     const struct tutti_topology *topology = algorithm->topology;
+    assert(!algorithm->shifts);
     for (int step = 0; step < algorithm->step_count; step++)
         for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
             const struct tutti_send *send = &algorithm->steps[step].sends[i];

@@ -10,7 +10,9 @@
 #define TUTTI_ALGORITHM_FORMAT "tutti-algorithm"
 #define TUTTI_TUNING_FORMAT "tutti-tuning"
 #define TUTTI_FORMAT_VERSION 1
-#define TUTTI_ALGORITHM_VERSION 2 /* the newest; what fits version 1 is written as that */
+/* The newest. What fits version 1 is written as that, unless it is symmetric. */
+#define TUTTI_ALGORITHM_VERSION 2
+#define TUTTI_TOPOLOGY_VERSION 2
 
 /* `origin` is what messages call the text. Given an algorithm file, this reads the topology inside
  * it. */
@@ -27,12 +29,18 @@ enum tutti_status tutti_topology_to_json(const struct tutti_topology *topology, 
                                          struct tutti_error *err);
 
 /* Both verify the algorithm and its claims. They return TUTTI_ERR_INPUT for a file that cannot be
- * read, and TUTTI_ERR_INVALID for a broken rule or a false claim. */
+ * read, and TUTTI_ERR_INVALID for a broken rule or a false claim. Loading expands a symmetric
+ * algorithm. */
 enum tutti_status tutti_algorithm_load(const char *path, struct tutti_algorithm **out,
                                        struct tutti_error *err);
 enum tutti_status tutti_algorithm_save(const struct tutti_algorithm *algorithm, const char *path,
                                        struct tutti_error *err);
-/* What tutti_algorithm_load() does with a file's text, which it frees. */
+
+/* The functions below keep a symmetric algorithm as it is, for callers that know ir/orbits.h. */
+
+enum tutti_status tutti_algorithm_load_compact(const char *path, struct tutti_algorithm **out,
+                                               struct tutti_error *err);
+/* The same from a file's text, which it frees. */
 enum tutti_status tutti_algorithm_parse_with_claims(char *text, size_t length, const char *origin,
                                                     struct tutti_algorithm **out,
                                                     struct tutti_error *err);

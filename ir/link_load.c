@@ -1,6 +1,7 @@
 #include "ir/link_load.h"
 
 #include "ir/chunks.h"
+#include "ir/shifts.h"
 #include "support/array.h"
 
 enum tutti_status tutti_link_load_init(struct tutti_link_load *load,
@@ -40,6 +41,24 @@ static void add_limits(struct tutti_link_load *load, const struct tutti_topology
     }
 }
 
+static void add_limit_shares(struct tutti_link_load *load, const struct tutti_shifts *shifts)
+{
+    for (int i = 0, links = load->used_count; i < links; i++) {
+        int link = load->used[i], orbit = shifts->resource_orbits[link];
+        for (int at = shifts->share_start[orbit]; at < shifts->share_start[orbit + 1]; at++)
+            add(load, shifts->shares[at].resource, shifts->shares[at].links * load->chunks[link]);
+    }
+}
+
+/* False if some image of the link is absent. */
+static bool add_images(struct tutti_link_load *load, const struct tutti_shifts *shifts, int link)
+{
+    int orbit = shifts->resource_orbits[link];
+    if (orbit != TUTTI_NONE)
+        add(load, shifts->orbits[orbit].resource, shifts->orbits[orbit].weight);
+    return orbit != TUTTI_NONE;
+}
+
 enum tutti_status tutti_link_load_measure(struct tutti_link_load *load,
                                           const struct tutti_algorithm *algorithm, int step,
                                           struct tutti_error *err)
@@ -60,13 +79,21 @@ enum tutti_status tutti_link_load_measure(struct tutti_link_load *load,
             if (link == TUTTI_NONE)
                 return tutti_fail(err, TUTTI_ERR_INVALID, "step %d: no link from node %d to %d",
                                   step, from, to);
-            add(load, link, weight);
+            if (!algorithm->shifts)
+                add(load, link, weight);
+            else if (!add_images(load, algorithm->shifts, link))
+                return tutti_fail(err, TUTTI_ERR_INVALID,
+                                  "step %d: the link from node %d to %d lacks an image", step, from,
+                                  to);
             load->path[hop] = link;
         }
         if (load->send_us)
             load->send_us[i] =
                 tutti_hardware_send_us(load->hardware, topology, load->path, send->via_count + 1);
     }
-    add_limits(load, topology);
+    if (algorithm->shifts)
+        add_limit_shares(load, algorithm->shifts);
+    else
+        add_limits(load, topology);
     return TUTTI_OK;
 }

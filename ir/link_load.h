@@ -1,5 +1,6 @@
 /* Counts the chunks that one step puts on each link and limit. The time taken depends on the number
- * of sends, and not on the size of the machine. */
+ * of sends, and not on the size of the machine. Of a symmetric algorithm it counts the images too,
+ * but only on the slowest resource of each orbit. */
 #ifndef TUTTI_IR_LINK_LOAD_H
 #define TUTTI_IR_LINK_LOAD_H
 

@@ -7,6 +7,10 @@
 
 #define TUTTI_MAX_FILE_BYTES (512 << 20)
 #define TUTTI_MAX_NAME_BYTES 1024
+#define TUTTI_MAX_REPEATED_VALUES (1 << 25) /* that the repeats of one list stand for */
+/* What readers that know only version 1 accept. */
+#define TUTTI_VERSION_1_RANKS 4096
+#define TUTTI_VERSION_1_NODES 65535
 
 #define TUTTI_MAX_RANKS (1 << 17)
 #define TUTTI_MAX_NODES (1 << 20)
@@ -25,6 +29,8 @@
 #define TUTTI_MAX_STEPS (1 << 20)
 #define TUTTI_MAX_ROUNDS 1000000000000 /* of one step */
 #define TUTTI_MAX_SENDS (1 << 25)
+/* The verifier's sets of contributors, where a value goes into several sums: 65,536 ranks. */
+#define TUTTI_MAX_SET_BYTES (1100 << 20)
 #define TUTTI_MAX_VIA_OF_SEND 65535
 #define TUTTI_MAX_VIA_NODES (1 << 26) /* nodes passed through, by all sends together */
 

@@ -35,6 +35,11 @@
  * link that a send takes from one switch of the network to another. */
 #define TUTTI_UNSTATED_LATENCY_US 1
 
+/* Files. */
+
+/* The most items in one round of a repeat. The links of a host of 72 GPUs, each with a NIC, fit. */
+#define TUTTI_LONGEST_REPEAT_PERIOD 1024
+
 /* Speed only: these change no result. */
 
 /* With fewer sends in a step, qsort is faster than setting up a radix sort. */

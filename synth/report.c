@@ -6,6 +6,7 @@
 #include "ir/claims.h"
 #include "ir/cost.h"
 #include "ir/json.h"
+#include "ir/orbits.h"
 #include "ir/sum_tree.h"
 #include "ir/verify.h"
 #include "support/progress.h"
@@ -68,7 +69,7 @@ static enum tutti_status describe_as_json(const struct tutti_algorithm *algorith
     tutti_json_set(&json, "chunks", json_integer(algorithm->chunks));
     tutti_json_set(&json, "steps", json_integer(algorithm->step_count));
     tutti_json_set(&json, "rounds", json_integer(tutti_algorithm_rounds(algorithm)));
-    tutti_json_set(&json, "sends", json_integer((json_int_t)algorithm->send_count));
+    tutti_json_set(&json, "sends", json_integer(tutti_algorithm_all_sends(algorithm)));
     tutti_json_set(&json, "stepwise", fraction_json(cost.stepwise));
     tutti_json_set(&json, "pipelined", fraction_json(cost.pipelined));
     tutti_json_set(&json, "unit_gb_per_s",

@@ -6,6 +6,7 @@
 #include "ir/json.h"
 #include "ir/json/parts.h"
 #include "ir/maxima.h"
+#include "ir/shifts.h"
 #include "ir/verify.h"
 #include "support/array.h"
 #include "support/json.h"
@@ -133,7 +134,7 @@ static enum tutti_status create_custom(const json_t *json, const struct tutti_to
                                        int chunks, struct tutti_algorithm **out,
                                        struct tutti_error *err)
 {
-    if (json_number_value(json_object_get(json, "version")) < 2)
+    if (!tutti_json_is_version_2(json))
         return tutti_fail(err, TUTTI_ERR_INPUT, "a list of blocks as 'collective' needs version 2");
     if (json_object_get(json, "summation_tree"))
         return tutti_fail(err, TUTTI_ERR_INPUT, "a list of blocks cannot have a 'summation_tree'");
@@ -146,6 +147,29 @@ static enum tutti_status create_custom(const json_t *json, const struct tutti_to
     enum tutti_status status =
         tutti_algorithm_create_custom(name ? name : list->name, topology, list, chunks, out, err);
     tutti_block_list_release(list);
+    return status;
+}
+
+/* In version 1, "symmetry" is a key like any other that a reader does not know. */
+static bool has_symmetry(const json_t *json)
+{
+    const json_t *axes = json_object_get(json, "symmetry");
+    return tutti_json_is_version_2(json) && axes && !json_is_null(axes);
+}
+
+static enum tutti_status create_symmetric(const json_t *json, const char *name,
+                                          const struct tutti_topology *topology,
+                                          enum tutti_collective collective, int chunks,
+                                          struct tutti_algorithm **out, struct tutti_error *err)
+{
+    const json_t *axes = NULL;
+    struct tutti_shifts *shifts;
+    TUTTI_TRY(tutti_collective_require_named(collective, "a symmetry", err));
+    TUTTI_TRY(tutti_json_get(json, "symmetry", JSON_ARRAY, TUTTI_REQUIRED, &axes, err));
+    TUTTI_TRY(tutti_shifts_from_json(axes, topology, &shifts, err));
+    enum tutti_status status =
+        tutti_algorithm_create_symmetric(name, shifts, collective, chunks, out, err);
+    tutti_shifts_release(shifts);
     return status;
 }
 
@@ -162,18 +186,21 @@ static enum tutti_status read_heading(const json_t *json, struct tutti_algorithm
                                                "chunks", "topology", "steps", "claims",
                                                "provenance", "summation_tree"),
                                     err));
+    if (tutti_json_is_version_2(json))
+        TUTTI_TRY(tutti_json_check_keys(json, TUTTI_KEYS("symmetry"), err));
     if (!json_is_object(json_object_get(json, "collective"))) {
         TUTTI_TRY(tutti_json_get_string(json, "collective", TUTTI_REQUIRED, &name, err));
         TUTTI_TRY(tutti_collective_parse(name, &collective, err));
     }
     TUTTI_TRY(tutti_json_get_string(json, "name", TUTTI_OPTIONAL, &name, err));
     TUTTI_TRY(tutti_json_get_int(json, "root", TUTTI_OPTIONAL, INT_MIN, INT_MAX, &root, err));
-    TUTTI_TRY(
-        tutti_json_get_int(json, "chunks", TUTTI_REQUIRED, 1, TUTTI_MAX_CHUNKS, &chunks, err));
+    int most_chunks = has_symmetry(json) ? TUTTI_MAX_CHUNK_IDS : TUTTI_MAX_CHUNKS;
+    TUTTI_TRY(tutti_json_get_int(json, "chunks", TUTTI_REQUIRED, 1, most_chunks, &chunks, err));
     TUTTI_TRY(tutti_json_get(json, "topology", JSON_OBJECT, TUTTI_REQUIRED, &wiring, err));
     struct tutti_topology *topology;
     TUTTI_TRY(within("topology", tutti_topology_from_json(wiring, false, &topology, err), err));
     enum tutti_status status =
+        has_symmetry(json) ? create_symmetric(json, name, topology, collective, chunks, out, err) :
         collective == TUTTI_CUSTOM
             ? create_custom(json, topology, chunks, out, err)
             : tutti_algorithm_create(name, topology, collective, root, chunks, out, err);

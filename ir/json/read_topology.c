@@ -4,6 +4,8 @@
 
 #include "ir/hosts.h"
 #include "ir/json.h"
+#include "ir/json/parts.h"
+#include "ir/json/repeats.h"
 #include "ir/maxima.h"
 #include "support/array.h"
 #include "support/json.h"
@@ -204,17 +206,20 @@ static enum tutti_status read_limit(const json_t *json, struct tutti_topology *t
     return status;
 }
 
-typedef enum tutti_status item_reader(const json_t *json, struct tutti_topology *topology,
-                                      struct tutti_error *err);
-
 static enum tutti_status read_each(const json_t *document, const char *key,
-                                   enum tutti_presence presence, item_reader *read_item,
+                                   enum tutti_presence presence, tutti_item_reader *read_item,
                                    struct tutti_topology *topology, struct tutti_error *err)
 {
     const json_t *items = NULL;
     TUTTI_TRY(tutti_json_get(document, key, JSON_ARRAY, presence, &items, err));
+    bool has_repeats = tutti_json_is_version_2(document);
+    int64_t values = 0;
     for (size_t i = 0; i < json_array_size(items); i++) {
-        enum tutti_status status = read_item(json_array_get(items, i), topology, err);
+        const json_t *item = json_array_get(items, i);
+        enum tutti_status status =
+            has_repeats && (json_object_get(item, "repeat") || json_object_get(item, "each"))
+                ? tutti_repeat_read(item, read_item, topology, &values, err)
+                : read_item(item, topology, err);
         if (status != TUTTI_OK) {
             tutti_error_prefix(err, "%s[%zu]", key, i);
             return status;
@@ -249,7 +254,7 @@ enum tutti_status tutti_topology_from_json(const json_t *json, bool ranks_first,
                                            struct tutti_topology **out, struct tutti_error *err)
 {
     const char *name = "unnamed";
-    TUTTI_TRY(tutti_json_check_format(json, TUTTI_TOPOLOGY_FORMAT, TUTTI_FORMAT_VERSION, err));
+    TUTTI_TRY(tutti_json_check_format(json, TUTTI_TOPOLOGY_FORMAT, TUTTI_TOPOLOGY_VERSION, err));
     TUTTI_TRY(tutti_json_check_keys(json,
                                     TUTTI_KEYS("format", "version", "name", "notes",
                                                "unit_gb_per_s", "nodes", "links", "limits"),

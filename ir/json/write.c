@@ -67,7 +67,8 @@ static enum tutti_status write_heading(FILE *stream, const struct tutti_algorith
     if (algorithm->claims)
         TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
     json_t *json = tutti_json_heading(TUTTI_ALGORITHM_FORMAT, algorithm->name);
-    if (algorithm->list)
+    json_t *topology = tutti_topology_json(algorithm->topology, algorithm->shifts != NULL);
+    if (algorithm->list || tutti_json_is_version_2(topology))
         tutti_json_set(&json, "version", json_integer(2));
     tutti_json_set(&json, "collective",
                    algorithm->list ? tutti_block_list_to_json(algorithm->list)
@@ -81,9 +82,9 @@ static enum tutti_status write_heading(FILE *stream, const struct tutti_algorith
         tutti_json_set(&json, "provenance", json_incref(algorithm->provenance));
     if (algorithm->claims)
         tutti_json_set(&json, "claims", tutti_claims_to_json(algorithm, &cost));
-    json_t *topology = NULL;
-    tutti_topology_to_json(algorithm->topology, &topology, NULL);
     tutti_json_set(&json, "topology", topology);
+    if (algorithm->shifts)
+        tutti_json_set(&json, "symmetry", tutti_shifts_to_json(algorithm->shifts));
     enum tutti_status status = tutti_json_write_members(stream, json, 2, err);
     json_decref(json);
     return status;

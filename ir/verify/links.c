@@ -1,9 +1,11 @@
 /* Checks each send's path and each step's capacity. It counts the load on links with code of its
- * own, since ir/link_load.c computed the rounds that it must check.
+ * own, since ir/link_load.c computed the rounds that it must check. Under a symmetry, the slowest
+ * resource of each orbit stands for all of it.
  */
 #include <inttypes.h>
 
 #include "ir/chunks.h"
+#include "ir/shifts.h"
 #include "ir/verify/rules.h"
 #include "support/array.h"
 #include "support/fraction.h"
@@ -26,6 +28,44 @@ static void add_load(struct checker *checker, int resource, int64_t chunks)
     checker->chunks[resource] += chunks;
 }
 
+static enum tutti_status cross_link(struct checker *checker, struct tutti_event event, int from,
+                                    int to, int64_t weight, struct tutti_error *err)
+{
+    const struct tutti_algorithm *algorithm = checker->algorithm;
+    const struct tutti_shifts *shifts = algorithm->shifts;
+    const struct tutti_node *nodes = checker->topology->nodes;
+    int link = tutti_topology_find_link(checker->topology, from, to);
+    if (link == TUTTI_NONE)
+        return tutti_verify_fail(algorithm, event, err, "there is no link from %s to %s",
+                                 nodes[from].name, nodes[to].name);
+    if (shifts && shifts->resource_orbits[link] == TUTTI_NONE)
+        return tutti_verify_fail(algorithm, event, err,
+                                 "the symmetry takes the link from %s to %s to one that is absent, "
+                                 "or has another kind or latency",
+                                 nodes[from].name, nodes[to].name);
+    if (shifts) {
+        struct tutti_resource_orbit orbit = shifts->orbits[shifts->resource_orbits[link]];
+        link = orbit.resource;
+        weight *= orbit.weight;
+    }
+    add_load(checker, link, weight);
+    return TUTTI_OK;
+}
+
+static void load_limits(struct checker *checker, int link, int64_t chunks)
+{
+    const struct tutti_topology *topology = checker->topology;
+    const struct tutti_shifts *shifts = checker->algorithm->shifts;
+    if (!shifts) {
+        for (int at = topology->limit_start[link]; at < topology->limit_start[link + 1]; at++)
+            add_load(checker, topology->link_count + topology->link_limits[at], chunks);
+        return;
+    }
+    int orbit = shifts->resource_orbits[link];
+    for (int at = shifts->share_start[orbit]; at < shifts->share_start[orbit + 1]; at++)
+        add_load(checker, shifts->shares[at].resource, chunks * shifts->shares[at].links);
+}
+
 static enum tutti_status check_path(struct checker *checker, struct tutti_event event,
                                     struct tutti_error *err)
 {
@@ -41,13 +81,8 @@ static enum tutti_status check_path(struct checker *checker, struct tutti_event 
         if (checker->visited_by[node] == checker->send_serial)
             return tutti_verify_fail(algorithm, event, err, "visits %s twice", nodes[node].name);
         checker->visited_by[node] = checker->send_serial;
-        if (position > 0) {
-            int link = tutti_topology_find_link(checker->topology, previous, node);
-            if (link == TUTTI_NONE)
-                return tutti_verify_fail(algorithm, event, err, "there is no link from %s to %s",
-                                         nodes[previous].name, nodes[node].name);
-            add_load(checker, link, weight);
-        }
+        if (position > 0)
+            TUTTI_TRY(cross_link(checker, event, previous, node, weight, err));
         if (position > 0 && position <= send->via_count && !tutti_node_forwards(&nodes[node]))
             return tutti_verify_fail(algorithm, event, err, "a send cannot pass through the %s %s",
                                      tutti_node_kind_names[nodes[node].kind], nodes[node].name);
@@ -117,9 +152,7 @@ static enum tutti_status check_capacity(struct checker *checker, int step, struc
         int64_t chunks = checker->chunks[resource];
         TUTTI_TRY(check_resource(checker, step, resource, err));
         if (resource < topology->link_count)
-            for (int at = topology->limit_start[resource]; at < topology->limit_start[resource + 1];
-                 at++)
-                add_load(checker, topology->link_count + topology->link_limits[at], chunks);
+            load_limits(checker, resource, chunks);
         checker->chunks[resource] = 0;
     }
     checker->busy_count = 0;

@@ -1,8 +1,14 @@
 /* Runs the algorithm symbolically, one chunk at a time. A value is the set of its contributors and
- * a hash of how they were added up. Under a summation tree it is also a node of that tree. */
+ * a hash of how they were added up. Under a summation tree it is also a node of that tree.
+ *
+ * Those sets take time and memory in the square of the ranks, so a first run does without them. If
+ * no value goes into two sums, then no two operands can have a contributor in common. Only if that
+ * run fails are the sets needed, to accept an exchange of sums or to name the fault. */
 #include <string.h>
 
 #include "ir/chunks.h"
+#include "ir/maxima.h"
+#include "ir/orbits.h"
 #include "ir/policy.h"
 #include "ir/sum_tree.h"
 #include "ir/verify/rules.h"
@@ -13,10 +19,11 @@ struct value {
     int count;  /* of contributors; 0 where the node holds nothing */
     int lowest; /* contributor */
     uint64_t order;
-    uint64_t *members; /* a bit for each rank, where the collective reduces */
+    uint64_t *members; /* a bit for each rank, in a run with sets */
     /* Its node in the summation tree. A sum that the tree lacks is an error only if a result is
      * made of it. Until then `stray_event` is one of its sends, and `sum` the one that was due. */
     int sum, stray_event;
+    int identity; /* which its copies share: a rank, or the ranks plus an event that made it */
 };
 
 struct holder {
@@ -35,6 +42,7 @@ struct values {
     int *every_rank;
     size_t words; /* in a set of members */
     uint64_t *sets;
+    int *added_in; /* without sets, by identity: the last chunk that summed it, plus one */
     struct holder *holders; /* by node */
     int *receivers;         /* the nodes with arrivals in the present step */
     int *earlier_arrival;   /* by event of the present step: chains one node's arrivals */
@@ -56,7 +64,7 @@ static struct holder *holder_of(struct values *values, int node)
     holder->chunk_after = values->chunk + 1;
     holder->last_arrival = TUTTI_NONE;
     holder->now =
-        (struct value){contributes, rank, (uint64_t)rank, holder->now.members, rank, TUTTI_NONE};
+        (struct value){contributes, rank, (uint64_t)rank, holder->now.members, rank, TUTTI_NONE, rank};
     if (contributes && values->words) {
         memset(holder->now.members, 0, values->words * sizeof *holder->now.members);
         holder->now.members[rank / 64] = UINT64_C(1) << rank % 64;
@@ -77,8 +85,9 @@ static const char *name_of(const struct values *values, int node)
 static void assign(const struct values *values, struct value *to, const struct value *from)
 {
     *to = (struct value){from->count, from->lowest, from->order,
-                         to->members, from->sum,    from->stray_event};
-    memcpy(to->members, from->members, values->words * sizeof *to->members);
+                         to->members, from->sum,    from->stray_event, from->identity};
+    if (values->words)
+        memcpy(to->members, from->members, values->words * sizeof *to->members);
 }
 
 /* Adds `term` to `sum`. Returns a rank that contributed to both, which is an error, or else
@@ -124,6 +133,28 @@ static void follow_tree(const struct values *values, struct value *sum, int coun
         sum->stray_event = operands[operands[0].event == TUTTI_NONE].event;
 }
 
+/* False if one of them has gone into a sum before. */
+static bool mark_added(const struct values *values, int count)
+{
+    for (int i = 0; i < count; i++) {
+        int *added_in = &values->added_in[values->operands[i].value->identity];
+        if (*added_in == values->chunk + 1)
+            return false;
+        *added_in = values->chunk + 1;
+    }
+    return true;
+}
+
+/* A shift changes which contributor is the lowest. So that the ranks agree in every image of a
+ * chunk, they must make the same sums of the same operands, whose order then does not count. */
+static uint64_t hash_unordered(const struct operand *operands, int count)
+{
+    uint64_t sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += tutti_hash_add(1, operands[i].value->order);
+    return tutti_hash_add(sum, count);
+}
+
 static enum tutti_status reduce_operands(struct values *values, int node, int count,
                                          struct tutti_error *err)
 {
@@ -146,7 +177,15 @@ static enum tutti_status reduce_operands(struct values *values, int node, int co
                                  "the contribution of rank %d is counted twice at %s", twice,
                                  name_of(values, node));
     }
-    if (values->tree && count > 1)
+    if (count == 1)
+        return TUTTI_OK;
+    if (values->added_in && !mark_added(values, count))
+        return tutti_verify_fail(values->algorithm, values->history.events[holder->last_arrival],
+                                 err, "a value goes into a second sum");
+    holder->next.identity = values->topology->rank_count + holder->last_arrival;
+    if (values->algorithm->shifts)
+        holder->next.order = hash_unordered(operands, count);
+    if (values->tree)
         follow_tree(values, &holder->next, count);
     return TUTTI_OK;
 }
@@ -238,6 +277,10 @@ static enum tutti_status check_outcome(struct values *values, struct tutti_error
         if (value->count == 0)
             return tutti_fail(err, TUTTI_ERR_INVALID, "rank %d never receives chunk %d", rank,
                               values->chunk);
+        if (value->count != values->sources.count && !values->words)
+            return tutti_fail(err, TUTTI_ERR_INVALID,
+                              "rank %d ends with chunk %d missing a contribution", rank,
+                              values->chunk);
         if (value->count != values->sources.count)
             return tutti_fail(err, TUTTI_ERR_INVALID,
                               "rank %d ends with chunk %d missing the contribution of rank %d",
@@ -263,7 +306,8 @@ static struct tutti_ranks set_of(const struct values *values, int rank)
 static void begin_chunk(struct values *values, int chunk)
 {
     const struct tutti_algorithm *algorithm = values->algorithm;
-    int block = tutti_chunk_block(algorithm, chunk);
+    int64_t block = algorithm->shifts ? tutti_representative_image(algorithm, chunk, 0).block
+                                      : tutti_chunk_block(algorithm, chunk);
     values->chunk = chunk;
     if (algorithm->list) {
         values->sources = algorithm->list->blocks[block].contributors;
@@ -280,9 +324,11 @@ static enum tutti_status run_chunks(struct values *values, struct tutti_error *e
 {
     const struct tutti_algorithm *algorithm = values->algorithm;
     const struct tutti_event *events = values->history.events;
+    uint64_t *sets = values->sets;
     for (int node = 0; node < values->topology->node_count; node++) {
-        values->holders[node].now.members = values->sets + 2 * values->words * node;
-        values->holders[node].next.members = values->holders[node].now.members + values->words;
+        values->holders[node] =
+            (struct holder){.now.members = sets, .next.members = sets + values->words};
+        sets += tutti_node_holds(&values->topology->nodes[node]) ? 2 * values->words : 0;
     }
     for (int rank = 0; rank < values->topology->rank_count; rank++)
         values->every_rank[rank] = rank;
@@ -299,6 +345,37 @@ static enum tutti_status run_chunks(struct values *values, struct tutti_error *e
     return TUTTI_OK;
 }
 
+/* `err` says why the run without sets failed. */
+static enum tutti_status run_with_sets(struct values *values, struct tutti_error *err)
+{
+    values->words = (values->topology->rank_count + 63) / 64;
+    size_t words = 2 * values->words * (tutti_topology_holder_count(values->topology) + 1);
+    if (words * sizeof *values->sets > TUTTI_MAX_SET_BYTES) {
+        tutti_error_prefix(err, "on this many ranks, only trees of sums can be checked");
+        return TUTTI_ERR_INVALID;
+    }
+    free(values->added_in);
+    free(values->sets);
+    values->added_in = NULL;
+    values->sets = tutti_array_create(words, sizeof *values->sets);
+    return values->sets ? run_chunks(values, err)
+                        : tutti_fail_memory(err, "verifying an algorithm");
+}
+
+static enum tutti_status run(struct values *values, struct tutti_error *err)
+{
+    const struct tutti_algorithm *algorithm = values->algorithm;
+    if (algorithm->list ? !algorithm->list->reduces
+                        : !tutti_collective_reduces(algorithm->collective))
+        return run_chunks(values, err);
+    values->added_in =
+        tutti_array_create(values->topology->rank_count + values->event_count, sizeof(int));
+    if (!values->added_in)
+        return tutti_fail_memory(err, "verifying an algorithm");
+    enum tutti_status status = run_chunks(values, err);
+    return status == TUTTI_ERR_INVALID ? run_with_sets(values, err) : status;
+}
+
 enum tutti_status tutti_verify_values(const struct tutti_algorithm *algorithm,
                                       const struct tutti_sum_tree *tree, struct tutti_error *err)
 {
@@ -306,22 +383,23 @@ enum tutti_status tutti_verify_values(const struct tutti_algorithm *algorithm,
     struct values values = {.algorithm = algorithm, .topology = topology, .tree = tree};
     if (tree)
         TUTTI_TRY(tutti_collective_require_named(algorithm->collective, "a summation tree", err));
+    if (tree && algorithm->shifts)
+        return tutti_fail(err, TUTTI_ERR_INVALID,
+                          "its sums shift with its chunks, and so follow no one summation tree");
     TUTTI_TRY(tutti_history_init(&values.history, algorithm, err));
     values.event_count = values.history.start[tutti_algorithm_chunk_count(algorithm)];
-    if (algorithm->list ? algorithm->list->reduces
-                        : tutti_collective_reduces(algorithm->collective))
-        values.words = (topology->rank_count + 63) / 64;
-    values.sets = tutti_array_create(2 * values.words * topology->node_count, sizeof *values.sets);
+    values.sets = tutti_array_create(0, sizeof *values.sets);
     values.holders = tutti_array_create(topology->node_count, sizeof *values.holders);
     values.receivers = tutti_array_create(topology->node_count, sizeof *values.receivers);
     values.operands = tutti_array_create(topology->rank_count + 2, sizeof *values.operands);
     values.every_rank = tutti_array_create(topology->rank_count, sizeof *values.every_rank);
     enum tutti_status status =
         values.every_rank && values.sets && values.holders && values.receivers && values.operands
-            ? run_chunks(&values, err)
+            ? run(&values, err)
             : tutti_fail_memory(err, "verifying an algorithm");
     tutti_history_free(&values.history);
     free(values.sets);
+    free(values.added_in);
     free(values.every_rank);
     free(values.holders);
     free(values.receivers);

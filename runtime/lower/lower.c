@@ -1,5 +1,6 @@
 #include "runtime/lower/lower.h"
 
+#include "ir/orbits.h"
 #include "runtime/lower/emit.h"
 #include "runtime/lower/timetable.h"
 #include "support/array.h"
@@ -69,7 +70,7 @@ static enum tutti_status draft_program(struct lowerer *l, int endpoint, uint32_t
     }
 }
 
-enum tutti_status tutti_lower(const struct tutti_algorithm *algorithm,
+static enum tutti_status lower_chunks(const struct tutti_algorithm *algorithm,
                               const struct tutti_lowering *lowering, int endpoint,
                               struct tutti_program **out, struct tutti_error *err)
 {
@@ -90,6 +91,19 @@ enum tutti_status tutti_lower(const struct tutti_algorithm *algorithm,
     free(l.next.sends);
     tutti_history_free(&l.history);
     tutti_placement_free(&l.placement);
+    return status;
+}
+
+enum tutti_status tutti_lower(const struct tutti_algorithm *algorithm,
+                              const struct tutti_lowering *lowering, int endpoint,
+                              struct tutti_program **out, struct tutti_error *err)
+{
+    if (!algorithm->shifts)
+        return lower_chunks(algorithm, lowering, endpoint, out, err);
+    struct tutti_algorithm *expanded;
+    TUTTI_TRY(tutti_algorithm_create_expanded(algorithm, &expanded, err));
+    enum tutti_status status = lower_chunks(expanded, lowering, endpoint, out, err);
+    tutti_algorithm_destroy(expanded);
     return status;
 }
 

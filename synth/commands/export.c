@@ -7,8 +7,8 @@
 #include "synth/convert/formats.h"
 #include "synth/convert/msccl_blocks.h"
 
-enum format { MSCCL_XML, NCCL_GRAPH };
-static const char *const FORMATS[] = {"msccl-xml", "nccl-graph", NULL};
+enum format { MSCCL_XML, NCCL_GRAPH, EXPANDED };
+static const char *const FORMATS[] = {"msccl-xml", "nccl-graph", "expanded", NULL};
 static const char *const RUNTIMES[] = {"rccl", "msccl", NULL};
 
 struct settings {
@@ -39,7 +39,7 @@ static enum tutti_status check_usage(const struct tutti_invocation *call, struct
 {
     const struct settings *settings = call->settings;
     if (!tutti_cli_given(call, "to"))
-        return tutti_fail(err, TUTTI_ERR_INPUT, "--to is missing: msccl-xml or nccl-graph");
+        return tutti_fail(err, TUTTI_ERR_INPUT, "--to is missing: msccl-xml, nccl-graph or expanded");
     if (!settings->output)
         return tutti_fail(err, TUTTI_ERR_INPUT, "-o FILE is missing; - is standard output");
     for (const struct tutti_option *flag = MSCCL_OPTIONS; flag->name; flag++)
@@ -67,6 +67,22 @@ static enum tutti_status report(const struct tutti_invocation *call, const char 
     return tutti_cli_print_json(json, err);
 }
 
+static enum tutti_status export(const struct settings *settings,
+                                const struct tutti_msccl_options *options,
+                                const struct tutti_algorithm *algorithm,
+                                struct tutti_export_summary *summary, struct tutti_error *err)
+{
+    if (settings->format == EXPANDED) {
+        snprintf(summary->text, sizeof summary->text, "'%.100s' with all its %zu sends",
+                 algorithm->name, algorithm->send_count);
+        return tutti_algorithm_save(algorithm, settings->output, err);
+    }
+    TUTTI_TRY(tutti_collective_require_named(algorithm->collective, "this format", err));
+    return settings->format == MSCCL_XML
+               ? tutti_msccl_export(algorithm, options, settings->output, summary, err)
+               : tutti_nccl_graph_export(algorithm, settings->output, summary, err);
+}
+
 static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *err)
 {
     const struct settings *settings = call->settings;
@@ -78,12 +94,7 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     struct tutti_algorithm *algorithm;
     TUTTI_TRY(tutti_algorithm_load(call->operands[0], &algorithm, err));
     struct tutti_export_summary summary;
-    enum tutti_status status =
-        tutti_collective_require_named(algorithm->collective, "this format", err);
-    if (status == TUTTI_OK)
-        status = settings->format == MSCCL_XML
-                     ? tutti_msccl_export(algorithm, &options, settings->output, &summary, err)
-                     : tutti_nccl_graph_export(algorithm, settings->output, &summary, err);
+    enum tutti_status status = export(settings, &options, algorithm, &summary, err);
     tutti_algorithm_destroy(algorithm);
     if (status == TUTTI_ERR_UNSUPPORTED)
         tutti_error_prefix(err, "%s", tutti_file_origin(call->operands[0]));
@@ -101,12 +112,12 @@ static const struct tutti_option OPTIONS[] = {
 const struct tutti_command tutti_export_command = {
     .name = "export",
     .operands = "FILE",
-    .summary = "write an algorithm for MSCCL or RCCL, or its rings for NCCL",
+    .summary = "write an algorithm for MSCCL or RCCL, its rings for NCCL, or all its sends",
     .description =
         "msccl-xml has every attribute that RCCL and MSCCL demand and stays within their limits, "
         "or "
         "the limit that cannot be met is named. It is run on symbols before it is written. "
-        "nccl-graph takes an algorithm made of rings, and is for NCCL_GRAPH_FILE.",
+        "nccl-graph takes an algorithm made of rings, and is for NCCL_GRAPH_FILE. expanded lists every send of a symmetric algorithm, in version 1 of the format if that can hold it.",
     .examples =
         {
             {"synth export allgather.json --to msccl-xml --channels 4 -o allgather.xml",
