@@ -50,12 +50,13 @@ runtime_sources = files(
   'settings.c',
 )
 runtime_objects = []
-runtime_dependencies = [ir, algorithms, cc.find_library('dl', required: false)]
+runtime_dependencies = [ir, topologies, algorithms]
 
 subdir('socket')
 subdir('control')
 subdir('bootstrap')
 subdir('transport')
+subdir('wiring')
 subdir('host')
 subdir('cuda')
 

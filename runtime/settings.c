@@ -301,7 +301,7 @@ struct tutti_settings_digest tutti_settings_digest(const struct tutti_settings *
 uint64_t tutti_settings_fingerprint(const struct tutti_settings *settings)
 {
     struct tutti_settings lasting = *settings;
-    lasting.algorithms = lasting.host = lasting.token = NULL;
+    lasting.algorithms = lasting.host = lasting.token = lasting.topology_dump = NULL;
     lasting.timeout_ns = lasting.nccl_report = lasting.mpi_report = 0;
     lasting.log_level = lasting.cuda_self_check = 0;
     uint64_t hash = 0;

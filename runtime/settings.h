@@ -34,6 +34,9 @@
     CHOICE(portable, "TUTTI_SIMD", NULL, false, "auto|portable")                                   \
     NUMBER(cross_memory, "TUTTI_CROSS_MEMORY", NULL, false, 1, 0, 1)                               \
     NUMBER(progress_thread, "TUTTI_PROGRESS_THREAD", NULL, false, 0, 0, 1)                         \
+    TEXT(topology, "TUTTI_TOPOLOGY", NULL, true)                                                   \
+    TEXT(topology_dump, "TUTTI_TOPOLOGY_DUMP", NULL, false)                                        \
+    TEXT(system_root, "TUTTI_TEST_SYSTEM_ROOT", NULL, false)                                       \
     TEXT(host, "TUTTI_HOST", "NCCL_HOSTID", false)                                                 \
                                                                                                    \
     CHOICE(transport, "TUTTI_TRANSPORT", NULL, true, "auto|shm|tcp|verbs")                         \

@@ -1,5 +1,5 @@
 /* The command line of every program. One table gives parsing, --help, the man page (--help=man) and
- * bash completion (--help=bash). It prints, so libraries must not use it.
+ * bash completion (--help=bash). It prints, so libraries may use only tutti_cli_run.
  */
 #ifndef TUTTI_SUPPORT_CLI_H
 #define TUTTI_SUPPORT_CLI_H
@@ -94,6 +94,10 @@ struct tutti_command {
 /* Does all that main() must: parses, runs the command, reports a failure, and returns the exit
  * code. */
 int tutti_cli_main(const struct tutti_command *program, int argc, char **argv);
+
+/* Parses the words, which end with NULL, and runs `call->command`. It prints nothing itself. */
+enum tutti_status tutti_cli_run(struct tutti_invocation *call, char **words, int word_count,
+                                struct tutti_error *err);
 
 /* Whether the user typed the option of that name. */
 bool tutti_cli_given(const struct tutti_invocation *call, const char *name);

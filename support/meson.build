@@ -1,4 +1,4 @@
-support_dependencies = [dependency('jansson'), libm, threads]
+support_dependencies = [dependency('jansson'), libm, threads, cc.find_library('dl', required: false)]
 
 support_sources = files(
   'array.c',
@@ -6,6 +6,7 @@ support_sources = files(
   'cli/main.c',
   'cli/value.c',
   'counters.c',
+  'expat.c',
   'file.c',
   'fraction.c',
   'json.c',
@@ -18,6 +19,7 @@ support_sources = files(
   'standard_streams.c',
   'status.c',
   'text.c',
+  'xml.c',
 )
 
 support = declare_dependency(
@@ -31,14 +33,7 @@ support = declare_dependency(
   dependencies: support_dependencies,
 )
 
-# Apart, so that only what reads XML needs expat.
-xml_dependencies = [support, dependency('expat', kwargs: for_synth)]
-xml = declare_dependency(
-  link_with: static_library('tutti-xml', 'xml.c', dependencies: xml_dependencies),
-  dependencies: xml_dependencies,
-)
-
-# Likewise for tables and libcsv.
+# Apart, so that only what reads tables needs libcsv.
 table_dependencies = [support, cc.find_library('csv', has_headers: 'csv.h', kwargs: for_synth)]
 table = declare_dependency(
   link_with: static_library('tutti-table', 'table.c', dependencies: table_dependencies),

@@ -1,12 +1,12 @@
 #include "support/xml.h"
 
 #include <ctype.h>
-#include <expat.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "support/array.h"
 #include "support/counters.h"
+#include "support/expat.h"
 #include "support/random.h"
 
 #define MOST_DEPTH 128
@@ -18,7 +18,7 @@
 #define WHITE_SPACE " \t\r\n"
 
 struct reader {
-    XML_Parser parser;
+    tutti_expat_parser parser;
     struct tutti_element *root, *open;
     int depth, element_count, lines_skipped;
     struct tutti_counters names; /* of attributes, by the address that expat gives each */
@@ -29,13 +29,13 @@ struct reader {
 
 static int current_line(const struct reader *reader)
 {
-    return reader->lines_skipped + (int)XML_GetCurrentLineNumber(reader->parser);
+    return reader->lines_skipped + (int)tutti_expat.GetCurrentLineNumber(reader->parser);
 }
 
 static void stop(struct reader *reader, enum tutti_status status)
 {
     reader->status = status;
-    XML_StopParser(reader->parser, XML_FALSE);
+    tutti_expat.StopParser(reader->parser, false);
 }
 
 static struct tutti_element *create_element(const char *name, const char **attributes)
@@ -99,8 +99,8 @@ static void close_element(void *context, const char *name)
     reader->open = reader->open->parent;
     if (--reader->depth > 0)
         return;
-    reader->root_end =
-        XML_GetCurrentByteIndex(reader->parser) + XML_GetCurrentByteCount(reader->parser);
+    reader->root_end = tutti_expat.GetCurrentByteIndex(reader->parser) +
+                       tutti_expat.GetCurrentByteCount(reader->parser);
     stop(reader, TUTTI_OK);
 }
 
@@ -172,23 +172,23 @@ static bool has_huge_tag(const char *text, const char *end)
 
 static enum tutti_status read_document(struct reader *reader, const char *text, size_t length)
 {
-    XML_SetUserData(reader->parser, reader);
-    XML_SetElementHandler(reader->parser, open_element, close_element);
-    XML_SetCharacterDataHandler(reader->parser, add_text);
-    XML_SetStartDoctypeDeclHandler(reader->parser, open_doctype);
-    XML_Parse(reader->parser, text, (int)length, XML_TRUE);
+    tutti_expat.SetUserData(reader->parser, reader);
+    tutti_expat.SetElementHandler(reader->parser, open_element, close_element);
+    tutti_expat.SetCharacterDataHandler(reader->parser, add_text);
+    tutti_expat.SetStartDoctypeDeclHandler(reader->parser, open_doctype);
+    tutti_expat.Parse(reader->parser, text, (int)length, true);
     TUTTI_TRY(reader->status);
 
-    enum XML_Error error = XML_GetErrorCode(reader->parser);
-    if (error == XML_ERROR_NO_MEMORY)
+    int error = tutti_expat.GetErrorCode(reader->parser);
+    if (error == TUTTI_EXPAT_NO_MEMORY)
         return tutti_fail_memory(reader->err, "reading XML");
-    if (reader->open && (error == XML_ERROR_NO_ELEMENTS || error == XML_ERROR_UNCLOSED_TOKEN))
+    if (reader->open && (error == TUTTI_EXPAT_NO_ELEMENTS || error == TUTTI_EXPAT_UNCLOSED_TOKEN))
         return tutti_fail(reader->err, TUTTI_ERR_INPUT,
                           "line %d: the XML is cut short inside the <%s> of line %d",
                           current_line(reader), reader->open->strings, reader->open->line);
     if (!reader->root_end)
         return tutti_fail(reader->err, TUTTI_ERR_INPUT, "line %d: malformed XML: %s",
-                          current_line(reader), XML_ErrorString(error));
+                          current_line(reader), tutti_expat.ErrorString(error));
     if (tutti_xml_find(text + reader->root_end, reader->root->strings))
         return tutti_fail(reader->err, TUTTI_ERR_INPUT,
                           "line %d: a second <%s> follows the first; give one document",
@@ -202,12 +202,13 @@ enum tutti_status tutti_xml_parse(const char *text, size_t length, struct tutti_
     if (length > TUTTI_XML_MAX_BYTES || has_huge_tag(text, text + length))
         return tutti_fail(err, TUTTI_ERR_INPUT, "XML past the limit of %zu MiB, or of %d MiB a tag",
                           TUTTI_XML_MAX_BYTES >> 20, MOST_TAG_BYTES >> 20);
-    struct reader reader = {.parser = XML_ParserCreate("UTF-8"), .err = err};
+    TUTTI_TRY(tutti_expat_load(err));
+    struct reader reader = {.parser = tutti_expat.ParserCreate("UTF-8"), .err = err};
     if (!reader.parser)
         return tutti_fail_memory(err, "reading XML");
     const char *start = skip_preamble(text, &reader.lines_skipped);
     enum tutti_status status = read_document(&reader, start, length - (start - text));
-    XML_ParserFree(reader.parser);
+    tutti_expat.ParserFree(reader.parser);
     tutti_counters_free(&reader.names);
     if (status == TUTTI_OK)
         *root = reader.root;

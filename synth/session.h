@@ -6,7 +6,7 @@
 #include "algorithms/problem.h"
 #include "ir/cost.h"
 #include "support/cli.h"
-#include "topologies/source.h"
+#include "topologies/source_options.h"
 
 /* The first member of such a command's settings. It lists the groups below that apply to it. */
 struct tutti_common_settings {
@@ -20,7 +20,7 @@ struct tutti_common_settings {
     struct tutti_cost_model model;
 };
 
-extern const struct tutti_option tutti_source_flags[], tutti_search_flags[], tutti_model_flags[];
+extern const struct tutti_option tutti_search_flags[], tutti_model_flags[];
 #define TUTTI_SOURCE_GROUP                \
     {                                     \
         "Topology", tutti_source_flags, 0 \

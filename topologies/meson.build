@@ -1,5 +1,4 @@
 fs = import('fs')
-hwloc = dependency('hwloc', version: '>=2.0', required: get_option('hwloc'))
 
 preset_texts = configuration_data()
 foreach name : [
@@ -31,8 +30,19 @@ configure_file(output: 'preset_texts.h', configuration: preset_texts)
 
 topologies_sources = files(
   'devices.c',
+  'discover/device.c',
+  'discover/gpus.c',
+  'discover/host.c',
+  'discover/join.c',
+  'discover/networks.c',
+  'discover/nics.c',
+  'discover/nvlinks.c',
+  'discover/nvml.c',
+  'discover/survey.c',
+  'discover/sysfs.c',
   'figures.c',
   'generators.c',
+  'hardware_names.c',
   'import/amd.c',
   'import/amd_json.c',
   'import/amd_tables.c',
@@ -43,7 +53,7 @@ topologies_sources = files(
   'import/hwloc.c',
   'import/hwloc_device.c',
   'import/hwloc_matrix.c',
-  hwloc.found() ? 'import/local.c' : 'import/local_absent.c',
+  'import/local.c',
   'import/machine.c',
   'import/models.c',
   'import/msccl_tools.c',
@@ -70,6 +80,7 @@ topologies_sources = files(
   'shape/staging.c',
   'shape/without.c',
   'source.c',
+  'source_options.c',
   'wiring.c',
   'words.c',
 )
@@ -78,7 +89,7 @@ topologies = declare_dependency(
   link_with: static_library(
     'tutti-topologies',
     topologies_sources,
-    dependencies: [ir, xml, hwloc],
+    dependencies: ir,
   ),
-  dependencies: [ir, xml, hwloc],
+  dependencies: ir,
 )

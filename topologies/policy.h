@@ -23,6 +23,13 @@
 /* A NIC this many times slower than the host's fastest is taken for a management port, and is left
  * off the network. */
 #define TUTTI_MANAGEMENT_NIC_RATIO 4
+/* Up to this many NICs in a job, each probes all the others. Beyond it that would overflow the
+ * kernel's table of neighbours, so a NIC probes those of the hosts this near in the job's order,
+ * which still works past a host that has lost one, and its subnet if that is as small as a cable's.
+ */
+#define TUTTI_PROBE_ALL_NICS 64
+#define TUTTI_PROBE_NEAR_HOSTS 2
+#define TUTTI_PROBE_SMALL_SUBNET 8
 /* Up to this many ranks, each gets a staging buffer of its own. Routes grow with the square of the
  * buffers, so on a larger machine the GPUs of one CPU share a buffer. */
 #define TUTTI_MAX_STAGING_BUFFERS 32

@@ -7,6 +7,7 @@
 #include "runtime/bootstrap/bootstrap.h"
 #include "runtime/comm/scheduler.h"
 #include "runtime/identity.h"
+#include "runtime/wiring/wiring.h"
 #include "support/array.h"
 #include "support/random.h"
 #include "support/standard_streams.h"
@@ -50,6 +51,7 @@ void tutti_comm_destroy(struct tutti_comm *comm)
     if (comm->executor)
         comm->executor->ops->destroy(comm->executor);
     tutti_planner_clear(&comm->planner);
+    tutti_comm_wiring_destroy(comm->wiring);
     tutti_control_destroy(comm->control);
     tutti_batch_release(&comm->batch);
     free(comm->spans);
@@ -278,8 +280,10 @@ enum tutti_status tutti_comm_bootstrap_shrink(struct tutti_comm *parent, const i
         status = list_survivors(parent->control, excluded, count, members, &left, err);
     if (status == TUTTI_OK)
         status = tutti_control_shrink(parent->control, members, left, &(*out)->control, err);
-    if (status == TUTTI_OK)
+    if (status == TUTTI_OK) {
         inherit_identities(*out, parent, members);
+        (*out)->is_shrunk = true;
+    }
     free(members);
     return status;
 }

@@ -85,6 +85,8 @@ struct tutti_comm {
     int device_index;
     uint32_t max_blocks; /* as in struct tutti_executor_setup */
     struct tutti_identity *identities;
+    struct tutti_comm_wiring *wiring; /* runtime/wiring/wiring.h; may be NULL */
+    bool is_shrunk;
     struct tutti_planner planner;
 
     uint32_t sequence;

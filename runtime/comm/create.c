@@ -1,6 +1,7 @@
 /* The public functions that make a communicator. */
 #include "runtime/comm/comm.h"
 #include "runtime/comm/self_check.h"
+#include "runtime/wiring/wiring.h"
 
 static enum tutti_status check_place(struct tutti_comm **out, struct tutti_error *err)
 {
@@ -11,7 +12,9 @@ static enum tutti_status check_place(struct tutti_comm **out, struct tutti_error
 enum tutti_status tutti_comm_initialize(struct tutti_comm *comm, const struct tutti_comm *parent,
                                         struct tutti_error *err)
 {
+    TUTTI_TRY(tutti_comm_wiring_create(comm, err));
     TUTTI_TRY(tutti_comm_add_executor(comm, parent, err));
+    TUTTI_TRY(tutti_comm_wiring_find(comm, parent, err));
     return tutti_comm_self_check(comm, err);
 }
 

@@ -8,4 +8,5 @@ runtime_sources += files(
   'split.c',
   'stall.c',
   'survivors.c',
+  'uneven.c',
 )

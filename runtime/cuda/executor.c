@@ -5,6 +5,7 @@
 #include <dirent.h>
 
 #include "runtime/cuda/binding.h"
+#include "runtime/cuda/gpudirect.h"
 #include "runtime/cuda/launch.h"
 #include "runtime/cuda/peers.h"
 #include "runtime/cuda/policy.h"
@@ -329,6 +330,16 @@ static enum tutti_status temporary(struct tutti_executor *executor, bool large, 
 static void check(struct tutti_executor *executor)
 {
     tutti_watchdog_check(cuda_of(executor)->watchdog);
+}
+
+bool tutti_cuda_has_peer_access(const struct tutti_executor *executor, int endpoint)
+{
+    return cuda_of(executor)->peers[endpoint].has_peer_access;
+}
+
+bool tutti_cuda_has_gpudirect(const struct tutti_executor *executor)
+{
+    return tutti_gpudirect_is_allowed(cuda_of(executor));
 }
 
 const struct tutti_executor_ops tutti_cuda_executor = {

@@ -20,6 +20,10 @@ enum tutti_status tutti_cuda_begin_other(struct tutti_executor *executor, void *
                                          struct tutti_error *err);
 enum tutti_status tutti_cuda_end_other(struct tutti_executor *executor, void *stream,
                                        struct tutti_error *err);
+/* Whether each of the two GPUs was seen to write the other's memory. */
+bool tutti_cuda_has_peer_access(const struct tutti_executor *executor, int endpoint);
+/* Whether the settings and the GPU let NICs reach its memory. */
+bool tutti_cuda_has_gpudirect(const struct tutti_executor *executor);
 /* The device memory that it allocated at creation. */
 uint64_t tutti_cuda_memory_bytes(const struct tutti_executor *executor);
 /* After this, destroying it does not wait for other communicators' kernels, and frees its memory

@@ -1,12 +1,10 @@
 #include "runtime/select/mapping.h"
 
 #include <stdio.h>
-#include <strings.h>
 
 #include "support/array.h"
 #include "support/random.h"
-
-#define NO_ADDRESS UINT64_MAX
+#include "topologies/hardware_names.h"
 
 /* A rank of the file or of the communicator. */
 struct place {
@@ -29,19 +27,6 @@ struct mapping {
     bool must_match; /* the communicator's indices say which devices it has */
     int *endpoints;
 };
-
-/* Tools write the domain with four digits, with eight, or not at all, and in either case. */
-static uint64_t parse_address(const char *text)
-{
-    uint64_t address = 0;
-    int fields = 0;
-    for (char *end; text && fields < 4; text = *end ? end + 1 : NULL, fields++) {
-        address = address << 12 | strtoul(text, &end, 16);
-        if (end == text || (*end && *end != ':' && *end != '.'))
-            return NO_ADDRESS;
-    }
-    return fields >= 3 ? address : NO_ADDRESS;
-}
 
 static int compare_places(const void *left, const void *right)
 {
@@ -79,7 +64,7 @@ static bool list_file(const struct tutti_topology *members, struct side *side)
             .rank = rank,
             .index = node->index,
             .host_id = tutti_hash_text(0, host),
-            .address = parse_address(node->device),
+            .address = tutti_pci_address_parse(node->device),
             .host_name = host,
         };
         identified |= node->host || node->device || node->index != TUTTI_NONE;
@@ -111,7 +96,7 @@ static void list_rank_set(const struct tutti_rank_set *rank_set, bool devices, s
             .rank = rank,
             .index = devices ? identity->index : identity->local_rank,
             .host_id = identity->machine,
-            .address = devices ? parse_address(identity->device) : NO_ADDRESS,
+            .address = devices ? tutti_pci_address_parse(identity->device) : TUTTI_NO_PCI_ADDRESS,
             .host_name = identity->host,
         };
     }
@@ -125,7 +110,7 @@ static bool match_addresses(const struct place *file, const struct place *real, 
         int found = 0;
         while (found < count && real[found].address != file[i].address)
             found++;
-        if (found == count || file[i].address == NO_ADDRESS)
+        if (found == count || file[i].address == TUTTI_NO_PCI_ADDRESS)
             return false;
         for (int earlier = 0; earlier < i; earlier++)
             if (file[earlier].address == file[i].address)
@@ -155,19 +140,16 @@ static enum tutti_fit match_host(const struct mapping *mapping, int file_host, i
     }
     if (comparable && !same_indices && mapping->must_match)
         return TUTTI_FIT_NONE;
-    if (file->address != NO_ADDRESS && real->address != NO_ADDRESS)
+    if (file->address != TUTTI_NO_PCI_ADDRESS && real->address != TUTTI_NO_PCI_ADDRESS)
         return TUTTI_FIT_SIMILAR;
     return comparable && same_indices ? TUTTI_FIT_DEVICES : TUTTI_FIT_ORDER;
 }
 
-/* A host name matches with or without its DNS domain. */
 static bool same_name(const struct mapping *mapping, int file_host, int real_host)
 {
     const char *a = mapping->file.places[mapping->file.host_start[file_host]].host_name;
     const char *b = mapping->real.places[mapping->real.host_start[real_host]].host_name;
-    size_t length = TUTTI_MIN(strlen(a), strlen(b));
-    return length && strncasecmp(a, b, length) == 0 && (!a[length] || a[length] == '.') &&
-           (!b[length] || b[length] == '.');
+    return tutti_host_names_match(a, b);
 }
 
 /* Pairs the file's hosts with the real ones, the best fits first. The worst pair decides the fit of

@@ -28,15 +28,20 @@ __attribute__((constructor)) static void note_first_directory(void)
         first_directory[0] = '\0';
 }
 
+bool tutti_snapshot_in_first_directory(const char *given, char path[PATH_MAX])
+{
+    return given[0] != '/' && access(given, F_OK) != 0 && first_directory[0] &&
+           tutti_folder_path(first_directory, given, path, NULL) == TUTTI_OK &&
+           access(path, F_OK) == 0;
+}
+
 static enum tutti_status make_absolute(struct snapshot *snapshot, struct tutti_error *err)
 {
     const char *given = snapshot->given;
     char directory[PATH_MAX] = "/";
     if (given[0] == '/')
         return tutti_folder_path(directory, given + 1, snapshot->absolute, err);
-    if (snapshot->is_kept && access(given, F_OK) != 0 && first_directory[0] &&
-        tutti_folder_path(first_directory, given, snapshot->absolute, NULL) == TUTTI_OK &&
-        access(snapshot->absolute, F_OK) == 0)
+    if (snapshot->is_kept && tutti_snapshot_in_first_directory(given, snapshot->absolute))
         return TUTTI_OK;
     return tutti_folder_path(getcwd(directory, sizeof directory) ? directory : ".", given,
                              snapshot->absolute, err);

@@ -4,6 +4,8 @@
 #ifndef TUTTI_RUNTIME_SELECT_SNAPSHOT_H
 #define TUTTI_RUNTIME_SELECT_SNAPSHOT_H
 
+#include <limits.h>
+
 #include "runtime/select/catalogue.h"
 
 enum tutti_snapshot_age {
@@ -22,5 +24,8 @@ enum tutti_status tutti_snapshot_read(struct tutti_select_catalogue *catalogue, 
 enum tutti_status tutti_snapshot_read_path(struct tutti_select_catalogue *catalogue,
                                            const char *path, enum tutti_snapshot_age age,
                                            struct tutti_error *err);
+
+/* Whether a setting's relative path is only in the directory that the program started in. */
+bool tutti_snapshot_in_first_directory(const char *given, char path[PATH_MAX]);
 
 #endif

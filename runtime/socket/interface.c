@@ -105,19 +105,66 @@ void tutti_interface_of_device(const char *device, const char *list, struct tutt
     find_best(&(struct search){list, device, address->family, true}, address);
 }
 
+static int prefix_bits_of(const struct ifaddrs *entry)
+{
+    struct tutti_address mask;
+    int bits = 0;
+    if (entry->ifa_netmask && tutti_address_from_native(entry->ifa_netmask, &mask))
+        for (size_t i = 0; i < sizeof mask.bytes; i++)
+            bits += __builtin_popcount(mask.bytes[i]);
+    return bits;
+}
+
+/* Fills in `*interface`, and returns whether it is up and none of the `count` before it. */
+static bool describe(const struct ifaddrs *entry, const struct tutti_settings *settings, int family,
+                     struct tutti_interface *interface, int count)
+{
+    const char *name = entry->ifa_name;
+    if (!merit(entry, &(struct search){NULL, NULL, family, true}, &interface->address))
+        return false;
+    /* An alias such as eth0:1 is no interface of its own. */
+    snprintf(interface->name, sizeof interface->name, "%.*s", (int)strcspn(name, ":"), name);
+    for (int back = 1; back <= count; back++)
+        if (strcmp(interface[-back].name, interface->name) == 0)
+            return false;
+    interface->prefix_bits = prefix_bits_of(entry);
+    interface->is_offered = !(entry->ifa_flags & (IFF_LOOPBACK | IFF_POINTOPOINT)) &&
+                            !settings->socket_address &&
+                            tutti_name_selected(settings->socket_ifname, name, TUTTI_ANY_PORT) &&
+                            !tutti_name_selected(virtual_bridges, name, TUTTI_ANY_PORT);
+    return true;
+}
+
+int tutti_interfaces_list(const struct tutti_settings *settings, const struct tutti_address *own,
+                          struct tutti_interface *interfaces, int most)
+{
+    struct ifaddrs *list;
+    if (TUTTI_ABOVE_STANDARD_STREAMS(getifaddrs(&list)) != 0)
+        return 0;
+    int count = 0;
+    for (const struct ifaddrs *entry = list; entry && count == 0; entry = entry->ifa_next)
+        count = describe(entry, settings, own->family, interfaces, 0) &&
+                memcmp(interfaces->address.bytes, own->bytes, sizeof own->bytes) == 0;
+    for (const struct ifaddrs *entry = list; entry && count && count < most;
+         entry = entry->ifa_next)
+        count += describe(entry, settings, own->family, &interfaces[count], count);
+    freeifaddrs(list);
+    for (int i = 0; i < count; i++)
+        interfaces[i].index = TUTTI_ABOVE_STANDARD_STREAMS(if_nametoindex(interfaces[i].name));
+    return count;
+}
+
 int tutti_interface_prefix_bits(const struct tutti_address *address)
 {
     struct ifaddrs *list;
-    struct tutti_address own, mask;
+    struct tutti_address own;
     int bits = 0;
     if (TUTTI_ABOVE_STANDARD_STREAMS(getifaddrs(&list)) != 0)
         return 0;
     for (const struct ifaddrs *entry = list; entry && !bits; entry = entry->ifa_next)
         if (entry->ifa_addr && tutti_address_from_native(entry->ifa_addr, &own) &&
-            memcmp(&own, address, sizeof own) == 0 && entry->ifa_netmask &&
-            tutti_address_from_native(entry->ifa_netmask, &mask))
-            for (size_t i = 0; i < sizeof mask.bytes; i++)
-                bits += __builtin_popcount(mask.bytes[i]);
+            memcmp(&own, address, sizeof own) == 0)
+            bits = prefix_bits_of(entry);
     freeifaddrs(list);
     return bits;
 }

@@ -21,6 +21,20 @@ enum tutti_status tutti_interface_choose(const struct tutti_settings *settings,
                                          const struct tutti_address *toward,
                                          struct tutti_address *address, struct tutti_error *err);
 
+struct tutti_interface {
+    char name[16];
+    unsigned index;
+    struct tutti_address address; /* its first of the family */
+    int prefix_bits;
+    /* It passes TUTTI_SOCKET_IFNAME, and is no tunnel, loopback or bridge for containers. */
+    bool is_offered;
+};
+
+/* The interfaces that are up and have an address of `own`'s family. The one that has `own` comes
+ * first, with that address. Returns how many, which is 0 if none has it. */
+int tutti_interfaces_list(const struct tutti_settings *settings, const struct tutti_address *own,
+                          struct tutti_interface *interfaces, int most);
+
 /* The length of the subnet's prefix, for one of this host's addresses; otherwise 0. */
 int tutti_interface_prefix_bits(const struct tutti_address *address);
 

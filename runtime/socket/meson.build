@@ -3,6 +3,7 @@ runtime_sources += files(
   'handshake.c',
   'interface.c',
   'listener.c',
+  'route.c',
   'socket.c',
   'token.c',
 )

@@ -22,6 +22,11 @@ static bool is_allowed(const struct tutti_settings *settings, int transport)
            !(transport == TUTTI_VERBS && settings->ib_disable);
 }
 
+bool tutti_network_allows_verbs(const struct tutti_settings *settings)
+{
+    return is_allowed(settings, TUTTI_VERBS);
+}
+
 static enum tutti_status probe(struct tutti_network *network, int index, struct tutti_error *err)
 {
     const struct tutti_settings *settings = network->control->settings;

@@ -33,6 +33,9 @@ struct tutti_connection_request {
 
 #define TUTTI_MAX_FRAMES 256
 
+/* Whether the settings leave the verbs transport to be tried. */
+bool tutti_network_allows_verbs(const struct tutti_settings *settings);
+
 /* Collective: probes each transport and exchanges the results. `control` outlives the network. */
 enum tutti_status tutti_network_create(struct tutti_control *control, struct tutti_network **out,
                                        struct tutti_error *err);

@@ -198,8 +198,8 @@ static enum tutti_status parse(struct tutti_invocation *call, char **words, stru
     return check_operands(call, err);
 }
 
-static enum tutti_status parse_and_run(struct tutti_invocation *call, char **words, int word_count,
-                                       struct tutti_error *err)
+enum tutti_status tutti_cli_run(struct tutti_invocation *call, char **words, int word_count,
+                                struct tutti_error *err)
 {
     struct tutti_cli_state state = {0};
     tutti_cli_list_options(call->command, &state.table);
@@ -261,7 +261,7 @@ static enum tutti_status dispatch(const struct tutti_command *program,
     else if (mentions(words, "--version"))
         printf("%s %s\n", program->name, TUTTI_VERSION);
     else if (call->command->run)
-        return parse_and_run(call, words, word_count, err);
+        return tutti_cli_run(call, words, word_count, err);
     else if (*words)
         return tutti_fail(err, TUTTI_ERR_INPUT, "a command must come before '%.100s'; see --help",
                           *words);

@@ -261,31 +261,6 @@ class Hwloc(WiringTest):
         self.assert_text_refused(hwloc_machine(3, DIRECT[0], DIRECT[1][:3]), "12 u64values")
         self.assert_text_refused('<topology version="2.0"/>', "lists no GPU")
 
-    def local(self, **env):
-        done = self.synth("topology", "local", code=None, env=env)
-        if "this build has no hwloc" in done.stderr:
-            self.skipTest("built without hwloc")
-        return self.open("local", env=env)
-
-    def test_local_takes_the_cores_of_a_machine_with_no_gpu(self):
-        box = self.local(HWLOC_SYNTHETIC="package:2 numa:1 core:3 pu:2")
-        self.assertEqual([box.nodes[core]["numa"] for core in box.ranks], [0, 0, 0, 1, 1, 1])
-        self.assertEqual(box.neighbours("cpu1", "memory"), ["core3", "core4", "core5"])
-
-    def test_local_finds_the_gpus_that_hwloc_sees(self):
-        sets = {key: "0x1" for key in ("cpuset", "complete_cpuset", "nodeset", "complete_nodeset")}
-        cards = "".join(hwloc_device(i, "0302 [10de:20b0] [10de:134f] a1") for i in (1, 2))
-        inside = hwloc_object("NUMANode", os_index=0, **sets) + hwloc_object(
-            "PU", os_index=0, **sets
-        )
-        machine = hwloc_object("Machine", inside + cards, os_index=0, **sets)
-        box = self.local(
-            HWLOC_XMLFILE=self.write("m.xml", f'<topology version="2.0">\n{machine}</topology>')
-        )
-        self.assertEqual(
-            [box.nodes[name]["device"] for name in box.ranks], ["0000:01:00.0", "0000:02:00.0"]
-        )
-
 
 class MscclTools(WiringTest):
     def document(self, **changes):

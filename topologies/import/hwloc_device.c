@@ -5,20 +5,10 @@
 #include <string.h>
 
 #include "support/array.h"
+#include "topologies/hardware_names.h"
 #include "topologies/words.h"
 
-/* AMD's display chips with lower ids are servers' consoles, or built into CPUs. */
-#define FIRST_AMD_COMPUTE_ID 0x6600
-
-enum {
-    CLASS_ETHERNET = 0x0200,
-    CLASS_INFINIBAND = 0x0207,
-    CLASS_VGA = 0x0300,
-    CLASS_3D = 0x0302,
-    CLASS_OTHER_DISPLAY = 0x0380,
-    CLASS_OTHER_BRIDGE = 0x0680,
-    CLASS_ACCELERATOR = 0x1200,
-};
+enum { CLASS_ETHERNET = 0x0200, CLASS_INFINIBAND = 0x0207 };
 enum { V2_NETWORK = 2, V2_RDMA = 3, V3_NETWORK_BIT = 1 << 4, V3_RDMA_BIT = 1 << 5 };
 
 bool tutti_hwloc_has_type(const struct tutti_element *element, const char *type)
@@ -86,13 +76,12 @@ struct tutti_hwloc_device tutti_hwloc_identify(int version, const struct tutti_e
         .vendor = vendor, .model = tutti_gpu_model_of_id(vendor, id), .index = TUTTI_NONE};
     if (!device.model)
         device.model = tutti_gpu_model_of_name(vendor, tutti_hwloc_find_info(pci, "GPUModel"));
-    device.is_nvswitch = (vendor == TUTTI_VENDOR_NVIDIA && class == CLASS_OTHER_BRIDGE) ||
-                         !strcmp(tutti_element_text(pci, "subtype"), "NVSwitch");
-    if ((vendor == TUTTI_VENDOR_NVIDIA && (class == CLASS_VGA || class == CLASS_3D)) ||
-        (vendor == TUTTI_VENDOR_AMD &&
-         (class == CLASS_OTHER_DISPLAY || class == CLASS_ACCELERATOR)))
+    enum tutti_pci_role role = tutti_pci_role_of(class, vendor, id);
+    device.is_nvswitch =
+        role == TUTTI_PCI_NVSWITCH || !strcmp(tutti_element_text(pci, "subtype"), "NVSwitch");
+    if (role == TUTTI_PCI_GPU)
         device.gpu = TUTTI_EVIDENCE_PCI_CLASS;
-    else if (vendor == TUTTI_VENDOR_AMD && class == CLASS_VGA && id >= FIRST_AMD_COMPUTE_ID)
+    else if (role == TUTTI_PCI_MAYBE_GPU)
         device.gpu = TUTTI_EVIDENCE_WEAK;
     device.nic = class == CLASS_INFINIBAND ? TUTTI_EVIDENCE_PCI_CLASS
                  : class == CLASS_ETHERNET ? TUTTI_EVIDENCE_WEAK

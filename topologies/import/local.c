@@ -1,62 +1,78 @@
-/* Discovers this machine with hwloc. The result is exported as XML, so that the reader of hwloc's
- * files serves here too.
- */
-#include <hwloc.h>
+/* The topology `local`: this host, as discovery finds it. */
+#include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "topologies/discover/discover.h"
+#include "topologies/discover/host.h"
+#include "topologies/discover/sysfs.h"
 #include "topologies/import/importers.h"
-#include "topologies/policy.h"
 
-/* The host executor needs no GPU: each core that we may run on is a rank. */
-static void add_cores(hwloc_topology_t hardware, struct tutti_machine *machine)
+static int numa_node_of(const struct tutti_sysfs_path *cpu)
 {
-    int depth = hwloc_get_type_or_below_depth(hardware, HWLOC_OBJ_CORE);
-    double gb_per_s =
-        tutti_wiring_assume(&machine->wiring, TUTTI_FIGURE_MEMORY, TUTTI_DEFAULT_CORE_GB_PER_S);
-    hwloc_obj_t core = NULL;
-    while ((core = hwloc_get_next_obj_by_depth(hardware, depth, core))) {
-        int cpu = tutti_machine_cpu(machine, hwloc_bitmap_first(core->nodeset));
-        struct tutti_part part = tutti_machine_new_part(machine, TUTTI_PART_GPU, cpu);
-        part.index = (int)core->logical_index;
-        part.is_core = true;
-        part.slot_gb_per_s = gb_per_s;
-        tutti_machine_add_part(machine, part);
+    struct tutti_sysfs_list nodes = tutti_sysfs_list(cpu, "node");
+    int node = nodes.count ? (int)strtol(nodes.entries[0]->d_name + strlen("node"), NULL, 10) : 0;
+    tutti_sysfs_list_free(&nodes);
+    return node;
+}
+
+/* The host executor needs no GPU: each core that we may run on is a rank. A core is known by its
+ * first hardware thread. */
+static void add_cores(struct tutti_machine *machine, const char *root)
+{
+    cpu_set_t allowed, seen;
+    CPU_ZERO(&seen);
+    bool knows_allowed = !root && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    for (int thread = 0; thread < CPU_SETSIZE; thread++) {
+        struct tutti_sysfs_path cpu =
+            tutti_sysfs_path(root, "/sys/devices/system/cpu/cpu%d", thread);
+        if (knows_allowed && !CPU_ISSET(thread, &allowed))
+            continue;
+        long core =
+            tutti_sysfs_number(&cpu, "topology/thread_siblings_list", knows_allowed ? thread : -1);
+        if (core < 0 || core >= CPU_SETSIZE || CPU_ISSET(core, &seen))
+            continue;
+        tutti_machine_add_core(machine, tutti_machine_cpu(machine, numa_node_of(&cpu)),
+                               CPU_COUNT(&seen));
+        CPU_SET(core, &seen);
     }
+    machine->socket_gb_per_s = tutti_sysfs_socket_gb_per_s(root);
     tutti_wiring_add_note(&machine->wiring,
                           "decided: no GPU was found, so the ranks are the cores");
 }
 
-static void read_hardware(hwloc_topology_t hardware, struct tutti_machine *machine)
+static void add_gpus(struct tutti_machine *machine, const struct tutti_found_device *found,
+                     int count)
 {
-    struct tutti_wiring *wiring = &machine->wiring;
-    char *xml;
-    int bytes;
-    if (hwloc_topology_set_io_types_filter(hardware, HWLOC_TYPE_FILTER_KEEP_IMPORTANT) ||
-        hwloc_topology_load(hardware) ||
-        hwloc_topology_export_xmlbuffer(hardware, &xml, &bytes, 0)) {
-        wiring->status = tutti_fail(wiring->err, TUTTI_ERR_SYSTEM,
-                                    "hwloc cannot describe this machine: %s", strerror(errno));
-        return;
+    struct tutti_host_gpus gpus = {.count = count};
+    for (int i = 0; i < count; i++) {
+        gpus.devices[i] = &found[i];
+        gpus.bits[i] = i;
     }
-    struct tutti_element *root = NULL;
-    wiring->status = tutti_xml_parse(xml, strlen(xml), &root, wiring->err);
-    hwloc_free_xmlbuffer(hardware, xml);
-    if (tutti_wiring_ok(wiring))
-        tutti_import_hwloc(root, machine);
-    tutti_xml_destroy(root);
-    if (!tutti_machine_count(machine, TUTTI_PART_GPU))
-        add_cores(hardware, machine);
+    tutti_machine_add_found_gpus(machine, &gpus);
+    /* The message outlives the devices. */
+    if (machine->why_no_gpu_links) {
+        tutti_wiring_add_note(&machine->wiring, "warning: %s", machine->why_no_gpu_links);
+        machine->why_no_gpu_links = "the links between the GPUs are unknown, and are left out";
+    }
 }
 
 void tutti_import_local(struct tutti_machine *machine)
 {
-    if (!tutti_wiring_ok(&machine->wiring))
+    const char *root = getenv("TUTTI_TEST_SYSTEM_ROOT");
+    struct tutti_found_device *found = tutti_wiring_allocate(
+        &machine->wiring, TUTTI_MAX_HOST_GPUS + TUTTI_MAX_HOST_NICS, sizeof *found);
+    if (!found)
         return;
-    hwloc_topology_t hardware;
-    if (hwloc_topology_init(&hardware)) {
-        machine->wiring.status = tutti_fail_memory(machine->wiring.err, "starting hwloc");
-        return;
-    }
-    read_hardware(hardware, machine);
-    hwloc_topology_destroy(hardware);
+    int count = tutti_discover_gpus(root, found);
+    if (count > 0)
+        add_gpus(machine, found, count);
+    else
+        add_cores(machine, root);
+    count = tutti_discover_rdma(root, NULL, found);
+    if (count == 0)
+        count = tutti_discover_interfaces(root, found);
+    for (int i = 0; i < count; i++)
+        tutti_machine_add_found_nic(machine, &found[i], TUTTI_NONE);
+    free(found);
 }

@@ -5,7 +5,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "support/status.h"
+#include "runtime/transport/verbs/load.h"
 
 /* X(field, symbol, required) */
 #define TUTTI_VERBS_CALLS(X)                                \
@@ -39,8 +39,5 @@ struct tutti_verbs_library {
 
 /* Filled once tutti_verbs_load has succeeded. */
 extern struct tutti_verbs_library tutti_ibv;
-
-/* TUTTI_ERR_UNSUPPORTED if the library is missing or too old. */
-enum tutti_status tutti_verbs_load(struct tutti_error *err);
 
 #endif

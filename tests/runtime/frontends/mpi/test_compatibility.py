@@ -67,7 +67,7 @@ def install_package():
 
 def build_library():
     """As the manual says to, but quickly."""
-    off = [f"-D{feature}=disabled" for feature in ("cuda", "verbs", "hwloc", "tests")]
+    off = [f"-D{feature}=disabled" for feature in ("cuda", "verbs", "tests")]
     options = [*off, "-Dbuildtype=plain", "-Dwerror=true", f"-Dmpicc={PREFIX}/bin/mpicc"]
     target = f"{LIBRARY_PATH.parent}/{SYSTEM_LIBRARY.resolve().name}"
     run(SOURCE / "tools" / "build", WORK / "build", *options, target)

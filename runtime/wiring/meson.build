@@ -1,0 +1,7 @@
+runtime_sources += files(
+  'named.c',
+  'placement.c',
+  'probe.c',
+  'report.c',
+  'wiring.c',
+)
