@@ -85,7 +85,8 @@ enum tutti_status tutti_parameter_search_run(const struct tutti_parameter_search
                                              const struct tutti_engine_request *request,
                                              struct tutti_error *err)
 {
-    int64_t effort = request->hurried ? hurried.effort : full.effort,
+    int64_t effort = tutti_budget_limit(request->budget,
+                                        request->hurried ? hurried.effort : full.effort),
             end = *search->effort + effort;
     if (request->max_steps > 0 && request->max_steps < search->least_steps)
         return TUTTI_OK;

@@ -2,6 +2,7 @@
  * (allgather or broadcast). Each half comes from a search of its own. */
 #include "algorithms/common/round_trip.h"
 #include "algorithms/policy.h"
+#include "algorithms/search/quick_policy.h"
 #include "algorithms/search/search.h"
 #include "ir/compose.h"
 #include "ir/maxima.h"
@@ -115,6 +116,12 @@ static enum tutti_status join_halves(struct chain *chain, struct tutti_error *er
     return TUTTI_OK;
 }
 
+static enum tutti_status build_half(struct tutti_search *half, struct tutti_error *err)
+{
+    return half->budget->engine_effort ? tutti_search_build_quickly(half, err)
+                                       : tutti_search_build(half, err);
+}
+
 static enum tutti_status run_chain(void *context, int index, struct tutti_error *err)
 {
     struct chain *chain = (struct chain *)context + index;
@@ -122,13 +129,13 @@ static enum tutti_status run_chain(void *context, int index, struct tutti_error 
     if (tutti_budget_spent(&chain->budget))
         return TUTTI_OK;
     TUTTI_TRY(tutti_search_open(&chain->distribution, err));
-    TUTTI_TRY(tutti_search_build(&chain->distribution, err));
+    TUTTI_TRY(build_half(&chain->distribution, err));
     if (chain->distribution.pool.count == 0)
         return TUTTI_OK;
     TUTTI_TRY(reverse_distributions(chain, &duals_suffice, err));
     if (!duals_suffice && !tutti_budget_spent(&chain->budget)) {
         TUTTI_TRY(tutti_search_open(&chain->reduction, err));
-        TUTTI_TRY(tutti_search_build(&chain->reduction, err));
+        TUTTI_TRY(build_half(&chain->reduction, err));
     }
     return join_halves(chain, err);
 }
@@ -144,6 +151,8 @@ static void prepare(struct chain *chain, const struct tutti_search *search,
         TUTTI_MAX((goal->max_chunks ? goal->max_chunks : TUTTI_MAX_CHUNKS) / blocks, 1);
     /* A single root seldom gives the least cost. */
     chain->goal.hurried |= distribution == TUTTI_BROADCAST && goal->kind != TUTTI_GOAL_LATENCY;
+    if (distribution == TUTTI_BROADCAST)
+        chain->budget.engine_effort /= TUTTI_QUICK_ONE_ROOT_DIVISOR;
     chain->distribution =
         (struct tutti_search){.problem = {search->problem.routes, distribution, root},
                               .goal = &chain->goal,

@@ -52,12 +52,19 @@ static bool is_near_bound(const struct tutti_search *search)
                        tutti_fraction_value(search->bounds.cost.cost);
 }
 
-enum tutti_status tutti_search_under_tree(struct tutti_search *search, struct tutti_error *err)
+enum tutti_status tutti_search_classics_under_tree(struct tutti_search *search,
+                                                   struct tutti_error *err)
 {
     bool is_small = tutti_search_ranks(search) <= TUTTI_SEARCH_MAX_RANKS_FOR_CLASSICS_FIRST;
     for (const struct tutti_engine *const *classic = tutti_classics; *classic; classic++)
         if (tutti_classic_follows_any_tree(*classic) || (is_small && !(*classic)->is_ring))
             TUTTI_TRY(tutti_search_skip_if_unable(offer_classic(search, *classic, err)));
+    return TUTTI_OK;
+}
+
+enum tutti_status tutti_search_under_tree(struct tutti_search *search, struct tutti_error *err)
+{
+    TUTTI_TRY(tutti_search_classics_under_tree(search, err));
     TUTTI_TRY(tutti_search_tighten(search, false, err));
     if (is_near_bound(search) && search->goal->kind != TUTTI_GOAL_LATENCY)
         return TUTTI_OK;

@@ -35,12 +35,18 @@ enum tutti_status tutti_search_classics(struct tutti_search *search, struct tutt
 enum tutti_status tutti_search_pruned_classics(struct tutti_search *search,
                                                struct tutti_error *err);
 enum tutti_status tutti_search_build(struct tutti_search *search, struct tutti_error *err);
+/* Takes the place of the last under a budget that limits each run of an engine. */
+enum tutti_status tutti_search_build_quickly(struct tutti_search *search, struct tutti_error *err);
+/* After a build, for any collective but allreduce. */
+enum tutti_status tutti_search_timed(struct tutti_search *search, struct tutti_error *err);
 /* On a small machine, looks for algorithms that are as good but load their steps more evenly. */
 enum tutti_status tutti_search_even_out(struct tutti_search *search, struct tutti_error *err);
 /* Allreduce as reducescatter then allgather, and as reduce then broadcast. */
 enum tutti_status tutti_search_chains(struct tutti_search *search, struct tutti_error *err);
 /* Allreduce with some chunks through aggregators and the others past them. */
 enum tutti_status tutti_search_blends(struct tutti_search *search, struct tutti_error *err);
+enum tutti_status tutti_search_classics_under_tree(struct tutti_search *search,
+                                                   struct tutti_error *err);
 /* Runs the whole search for a goal that has a summation tree. */
 enum tutti_status tutti_search_under_tree(struct tutti_search *search, struct tutti_error *err);
 /* Runs the whole search with one engine that decides instances. */

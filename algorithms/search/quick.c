@@ -1,0 +1,106 @@
+#include "algorithms/search/quick.h"
+
+#include "algorithms/search/quick_policy.h"
+#include "algorithms/search/search.h"
+#include "support/array.h"
+
+/* The pool keeps the search's own goal, and so keeps what is good at any size. */
+static enum tutti_status build_for(struct tutti_search *search, enum tutti_goal_kind kind,
+                                   struct tutti_error *err)
+{
+    const struct tutti_goal *own = search->goal;
+    struct tutti_goal goal = *own;
+    goal.kind = kind;
+    tutti_routes_destroy(search->reversed);
+    search->reversed = NULL;
+    search->goal = &goal;
+    enum tutti_status status = tutti_search_build(search, err);
+    search->goal = own;
+    return status;
+}
+
+enum tutti_status tutti_search_build_quickly(struct tutti_search *search, struct tutti_error *err)
+{
+    if (search->problem.collective == TUTTI_ALLREDUCE) {
+        TUTTI_TRY(build_for(search, TUTTI_GOAL_LATENCY, err));
+        return build_for(search, TUTTI_GOAL_BANDWIDTH, err);
+    }
+    /* A single root has few sends, so each limit on steps can have a packing of its own. */
+    TUTTI_TRY(build_for(search,
+                        tutti_collective_is_one_block(search->problem.collective)
+                            ? TUTTI_GOAL_ALL_SIZES
+                            : TUTTI_GOAL_BANDWIDTH,
+                        err));
+    return tutti_search_timed(search, err);
+}
+
+static enum tutti_status construct(struct tutti_search *search, enum tutti_quick_scope scope,
+                                   struct tutti_error *err)
+{
+    if (scope == TUTTI_QUICK_LATENCY)
+        return build_for(search, TUTTI_GOAL_LATENCY, err);
+    if (search->problem.collective == TUTTI_ALLREDUCE) {
+        TUTTI_TRY(tutti_search_chains(search, err));
+        TUTTI_TRY(tutti_search_blends(search, err));
+    }
+    return tutti_search_build_quickly(search, err);
+}
+
+static enum tutti_status construct_on_low_latency_routes(struct tutti_search *search,
+                                                         enum tutti_quick_scope scope,
+                                                         struct tutti_error *err)
+{
+    struct tutti_routes *routes;
+    TUTTI_TRY(tutti_search_low_latency_routes(&search->problem, &routes, err));
+    if (!routes)
+        return TUTTI_OK;
+    struct tutti_search restricted = {search->problem, search->goal, .budget = search->budget};
+    restricted.problem.routes = routes;
+    enum tutti_status status = tutti_search_open(&restricted, err);
+    if (status == TUTTI_OK)
+        status = construct(&restricted, scope, err);
+    if (status == TUTTI_OK)
+        status = tutti_pool_merge(&search->pool, &restricted.pool, err);
+    tutti_search_close(&restricted);
+    tutti_routes_destroy(routes);
+    return status;
+}
+
+static enum tutti_status run_stages(struct tutti_search *search, enum tutti_quick_scope scope,
+                                    struct tutti_error *err)
+{
+    TUTTI_TRY(tutti_search_open(search, err));
+    if (search->goal->sum_tree)
+        return scope == TUTTI_QUICK_CLASSICS ? tutti_search_classics_under_tree(search, err)
+                                             : tutti_search_under_tree(search, err);
+    TUTTI_TRY(tutti_search_classics(search, err));
+    if (scope == TUTTI_QUICK_CLASSICS)
+        return TUTTI_OK;
+    TUTTI_TRY(construct_on_low_latency_routes(search, scope, err));
+    return construct(search, scope, err);
+}
+
+enum tutti_status tutti_search_quick(const struct tutti_problem *problem,
+                                     const struct tutti_sum_tree *sum_tree,
+                                     enum tutti_quick_scope scope, struct tutti_winners *out,
+                                     struct tutti_error *err)
+{
+    struct tutti_goal goal = {.kind = TUTTI_GOAL_ALL_SIZES, .hurried = true, .sum_tree = sum_tree};
+    struct tutti_budget budget = {.deadline_ns = TUTTI_NEVER,
+                                  .jobs = 1,
+                                  .engine_effort = scope == TUTTI_QUICK_LATENCY
+                                                       ? TUTTI_QUICK_LATENCY_EFFORT
+                                                       : TUTTI_QUICK_ENGINE_EFFORT};
+    struct tutti_search search = {*problem, &goal, .budget = &budget};
+    enum tutti_status status = run_stages(&search, scope, err);
+    *out = (struct tutti_winners){0};
+    if (status == TUTTI_OK &&
+        !(out->winners = tutti_array_create(search.pool.count, sizeof *out->winners)))
+        status = tutti_fail_memory(err, "listing algorithms");
+    for (; status == TUTTI_OK && out->count < search.pool.count; out->count++) {
+        out->winners[out->count].algorithm = search.pool.candidates[out->count].algorithm;
+        search.pool.candidates[out->count].algorithm = NULL;
+    }
+    tutti_search_close(&search);
+    return status;
+}

@@ -1,0 +1,38 @@
+/* The tuned thresholds of the quick search. They trade its time against the quality of what it
+ * finds, which tools/bench-first-use shows. */
+#ifndef TUTTI_ALGORITHMS_SEARCH_QUICK_POLICY_H
+#define TUTTI_ALGORITHMS_SEARCH_QUICK_POLICY_H
+
+#include "algorithms/effort.h"
+
+/* The effort of one run of an engine. An allreduce has about a dozen runs, of which most end early,
+ * and must take well under 100 ms in all. */
+#define TUTTI_QUICK_ENGINE_EFFORT (10 * TUTTI_EFFORT_MS)
+/* For small messages the steps count, and the load hardly does. */
+#define TUTTI_QUICK_LATENCY_EFFORT (TUTTI_EFFORT_MS / 2)
+/* An allreduce through one root is only of use for small and middle sizes. */
+#define TUTTI_QUICK_ONE_ROOT_DIVISOR 4
+
+/* The timed engine (timed.c). */
+
+/* It runs several times, and each gets this part of an engine's effort. */
+#define TUTTI_QUICK_TIMED_DIVISOR 4
+/* With more steps than the fewest and these, other engines do as well. */
+#define TUTTI_QUICK_SPARE_STEPS 2
+/* It runs only if it might be faster by this factor, at some power of two up to 4 GiB. */
+#define TUTTI_QUICK_LEAST_GAIN 1.02
+#define TUTTI_QUICK_OCTAVES 32
+
+/* This much effort for each send buys the dozen passes in which a schedule settles. */
+#define TUTTI_QUICK_EFFORT_PER_TIMED_SEND 3500
+/* More chunks gain nothing more. Where no number is known to fit the links, a multiple of the
+ * second can express the most ratios. */
+#define TUTTI_QUICK_MAX_TIMED_CHUNKS 24
+#define TUTTI_QUICK_DIVISIBLE_CHUNKS 6
+
+/* The larger the message, the more of its time follows the pipelined cost. */
+#define TUTTI_QUICK_SMALL_SHARE 0.1
+#define TUTTI_QUICK_MIDDLE_SHARE 0.3
+#define TUTTI_QUICK_LARGE_SHARE 0.7
+
+#endif
