@@ -46,6 +46,7 @@ runtime_sources = files(
   'select/mapping.c',
   'select/selector.c',
   'select/snapshot.c',
+  'select/synthesized.c',
   'select/tuning.c',
   'settings.c',
 )
@@ -53,6 +54,7 @@ runtime_objects = []
 runtime_dependencies = [ir, topologies, algorithms]
 
 subdir('socket')
+subdir('synthesis')
 subdir('control')
 subdir('bootstrap')
 subdir('transport')

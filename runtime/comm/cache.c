@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/cache_folder.h"
 #include "runtime/comm/policy.h"
 #include "runtime/frontends/interface.h"
 #include "support/file.h"
@@ -13,14 +14,9 @@
 
 static bool find_paths(const char *kind, uint64_t key, char folder[PATH_MAX], char path[PATH_MAX])
 {
-    const char *base = tutti_environment("XDG_CACHE_HOME"), *home = tutti_environment("HOME");
-    bool has_base = base && *base == '/';
     char name[64];
     snprintf(name, sizeof name, "%s-%016" PRIx64 ".json", kind, key);
-    return (has_base || home) &&
-           tutti_folder_path(has_base ? base : home, has_base ? "tutti" : ".cache/tutti", folder,
-                             NULL) == TUTTI_OK &&
-           tutti_folder_path(folder, name, path, NULL) == TUTTI_OK;
+    return tutti_cache_folder(folder) && tutti_folder_path(folder, name, path, NULL) == TUTTI_OK;
 }
 
 json_t *tutti_cache_read(const char *kind, uint64_t key)

@@ -41,6 +41,7 @@ enum tutti_status tutti_comm_connect(struct tutti_comm *comm, const struct tutti
     struct tutti_variant *variant;
     struct tutti_error unplanned;
     bool refused;
+    comm->planner.stream = call->stream;
     enum tutti_status status =
         tutti_planner_plan(&comm->planner, &key, &operation, &variant, &refused, &unplanned);
     if (refused)

@@ -68,11 +68,5 @@ const char *tutti_comm_latest_algorithm(const struct tutti_comm *comm)
 enum tutti_status tutti_comm_predict(struct tutti_comm *comm, const struct tutti_call *call,
                                      double *us, struct tutti_error *err)
 {
-    struct tutti_signature signature = {
-        .count = call->count, .root = call->root, .kind = call->kind, .type = call->type};
-    struct tutti_choice choice;
-    TUTTI_TRY(tutti_selector_choose(&comm->planner.selector, &signature, &choice, err));
-    *us = tutti_selector_predict_us(&comm->planner.selector, choice.candidate,
-                                    (double)tutti_call_bytes(call, comm->control->ranks));
-    return TUTTI_OK;
+    return tutti_planner_predict(&comm->planner, call, us, err);
 }

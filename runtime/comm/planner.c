@@ -1,6 +1,8 @@
 #include "runtime/comm/planner.h"
 
+#include "runtime/cuda/executor.h"
 #include "runtime/lower/lower.h"
+#include "runtime/wiring/wiring.h"
 #include "support/array.h"
 #include "support/random.h"
 
@@ -133,6 +135,33 @@ static struct tutti_preference prefer(const struct tutti_settings *settings,
     };
 }
 
+static enum tutti_status choose(struct tutti_planner *planner,
+                                const struct tutti_signature *signature, bool only_estimates,
+                                struct tutti_choice *choice, struct tutti_error *err)
+{
+    struct tutti_selector *selector = &planner->selector;
+    selector->only_estimates = only_estimates;
+    selector->is_capturing = planner->executor->ops == &tutti_cuda_executor &&
+                             tutti_comm_wiring_may_be_known(selector->wiring) &&
+                             tutti_cuda_is_capturing(planner->executor, planner->stream);
+    return tutti_selector_choose(selector, signature, choice, err);
+}
+
+enum tutti_status tutti_planner_predict(struct tutti_planner *planner,
+                                        const struct tutti_call *call, double *us,
+                                        struct tutti_error *err)
+{
+    struct tutti_signature signature = {
+        .count = call->count, .root = call->root, .kind = call->kind, .type = call->type};
+    struct tutti_choice choice;
+    planner->stream = call->stream;
+    TUTTI_TRY(choose(planner, &signature, true, &choice, err));
+    *us =
+        tutti_selector_predict_us(&planner->selector, choice.candidate,
+                                  (double)tutti_call_bytes(call, planner->selector.rank_set.ranks));
+    return TUTTI_OK;
+}
+
 enum tutti_status tutti_planner_plan(struct tutti_planner *planner,
                                      const struct tutti_plan_key *key,
                                      struct tutti_operation *operation,
@@ -143,7 +172,7 @@ enum tutti_status tutti_planner_plan(struct tutti_planner *planner,
     struct tutti_choice choice = {0};
     enum tutti_status status = TUTTI_OK;
     if (key->kind != TUTTI_TRANSFER)
-        status = tutti_selector_choose(&planner->selector, &signature, &choice, err);
+        status = choose(planner, &signature, false, &choice, err);
     *refused = status == TUTTI_ERR_INPUT;
     TUTTI_TRY(status);
 

@@ -57,6 +57,7 @@ struct tutti_planner {
     int endpoint;
     struct tutti_variant **transfers; /* see tutti_planner_transfers */
     struct tutti_cached_plan *cache;
+    void *stream; /* of the call that is being planned */
 };
 
 /* The caller has set the selector, the executor and the endpoint. Clear even after a failure. */
@@ -73,6 +74,11 @@ enum tutti_status tutti_planner_plan(struct tutti_planner *planner,
                                      struct tutti_operation *operation,
                                      struct tutti_variant **variant, bool *refused,
                                      struct tutti_error *err);
+
+/* The predicted time of the algorithm that the call would get. Other ranks need not ask. */
+enum tutti_status tutti_planner_predict(struct tutti_planner *planner,
+                                        const struct tutti_call *call, double *us,
+                                        struct tutti_error *err);
 
 /* The list of a transfer's variants. Executors choose one method for all sizes, so it has at most
  * one. */

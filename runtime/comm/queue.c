@@ -118,6 +118,7 @@ enum tutti_status tutti_comm_enqueue_call(struct tutti_comm *comm, const struct 
 {
     struct tutti_plan_key key = tutti_plan_key_of(call);
     struct tutti_operation *operation;
+    comm->planner.stream = call->stream;
     TUTTI_TRY(tutti_comm_enqueue(comm, &key, &operation, err));
     set_buffers(operation, call, scalar);
     return TUTTI_OK;

@@ -181,6 +181,11 @@ bool tutti_cuda_may_capture(const struct tutti_executor *executor)
     return !cuda_of(executor)->lacks_queues;
 }
 
+bool tutti_cuda_is_capturing(const struct tutti_executor *executor, void *stream)
+{
+    return tutti_gpu_is_capturing(&cuda_of(executor)->gpu, stream);
+}
+
 void tutti_cuda_skip_release_wait(struct tutti_executor *executor)
 {
     cuda_of(executor)->skips_release_wait = true;

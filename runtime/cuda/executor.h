@@ -13,6 +13,7 @@ void tutti_cuda_hold(struct tutti_executor *executor, bool holds);
 bool tutti_cuda_may_be_busy(struct tutti_executor *executor);
 /* False, on all ranks, if some that share a GPU have too few hardware queues for replays. */
 bool tutti_cuda_may_capture(const struct tutti_executor *executor);
+bool tutti_cuda_is_capturing(const struct tutti_executor *executor, void *stream);
 /* Like tutti_cuda_may_be_busy, but ignores replays that the executor cannot observe. */
 bool tutti_cuda_is_busy(struct tutti_executor *executor);
 /* Other work that is queued on `stream` between these two takes its turn among the launches. */

@@ -86,6 +86,15 @@ void tutti_gpu_leave(const struct tutti_driver *driver, struct tutti_gpu_saved_c
         driver->cuCtxSetCurrent(saved.context);
 }
 
+bool tutti_gpu_is_capturing(const struct tutti_gpu *gpu, void *stream)
+{
+    int state;
+    struct tutti_gpu_saved_context saved = tutti_gpu_enter(gpu->driver, gpu->context);
+    int result = gpu->driver->cuStreamGetCaptureInfo_v2(stream, &state, NULL, NULL, NULL, NULL);
+    tutti_gpu_leave(gpu->driver, saved);
+    return result != 0 || state != TUTTI_CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 enum tutti_status tutti_gpu_allocate(struct tutti_gpu *gpu, size_t bytes, void **memory,
                                      struct tutti_error *err)
 {

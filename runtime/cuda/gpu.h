@@ -50,6 +50,10 @@ struct tutti_gpu_saved_context {
 struct tutti_gpu_saved_context tutti_gpu_enter(const struct tutti_driver *driver, void *context);
 void tutti_gpu_leave(const struct tutti_driver *driver, struct tutti_gpu_saved_context saved);
 
+/* Whether the stream is in a graph capture. If the driver cannot tell, a launch will fail too, and
+ * this says yes, so that nothing slow is done first. */
+bool tutti_gpu_is_capturing(const struct tutti_gpu *gpu, void *stream);
+
 /* The rest need the GPU to be the calling thread's. */
 
 enum tutti_status tutti_gpu_allocate(struct tutti_gpu *gpu, size_t bytes, void **memory,

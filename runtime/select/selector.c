@@ -6,6 +6,7 @@
 #include "runtime/select/invariant.h"
 #include "runtime/select/machine.h"
 #include "runtime/select/policy.h"
+#include "runtime/select/synthesized.h"
 #include "support/array.h"
 
 void tutti_selector_clear(struct tutti_selector *selector)
@@ -21,6 +22,7 @@ void tutti_selector_clear(struct tutti_selector *selector)
         selector->rank_maps = rank_map->next;
         free(rank_map);
     }
+    tutti_selector_clear_synthesized(selector);
     tutti_tuning_clear(&selector->tuning);
     tutti_routes_destroy(selector->routes);
     free(selector->forced_name);
@@ -45,7 +47,8 @@ static enum tutti_status map_candidate(struct tutti_selector *selector,
             return tutti_fail_memory(err, "mapping ranks");
         rank_map->next = selector->rank_maps;
         selector->rank_maps = rank_map;
-        if (candidate->origin == TUTTI_ORIGIN_CLASSIC) {
+        if (candidate->origin == TUTTI_ORIGIN_CLASSIC ||
+            candidate->origin == TUTTI_ORIGIN_SYNTHESIZED) {
             rank_map->fit = TUTTI_FIT_HOSTS;
             for (int rank = 0; rank < ranks; rank++)
                 rank_map->endpoints[rank] = rank;
@@ -59,9 +62,9 @@ static enum tutti_status map_candidate(struct tutti_selector *selector,
     return TUTTI_OK;
 }
 
-/* The new candidate is the first of the list. */
-static enum tutti_status add_candidate(struct tutti_selector *selector, struct tutti_entry *entry,
-                                       enum tutti_origin origin, struct tutti_error *err)
+enum tutti_status tutti_selector_add_candidate(struct tutti_selector *selector,
+                                               struct tutti_entry *entry, enum tutti_origin origin,
+                                               struct tutti_error *err)
 {
     struct tutti_select_candidate *candidate = malloc(sizeof *candidate);
     if (!candidate)
@@ -79,7 +82,8 @@ enum tutti_status tutti_selector_add(struct tutti_selector *selector,
                                      struct tutti_error *err)
 {
     for (size_t i = 0; i < catalogue->count; i++)
-        TUTTI_TRY(add_candidate(selector, catalogue->entries[i], TUTTI_ORIGIN_LOADED, err));
+        TUTTI_TRY(tutti_selector_add_candidate(selector, catalogue->entries[i], TUTTI_ORIGIN_LOADED,
+                                               err));
     TUTTI_TRY(tutti_selector_exclude_ambiguous(selector, err));
     return tutti_tuning_append(&selector->tuning, &catalogue->tuning, err);
 }
@@ -98,7 +102,7 @@ enum tutti_status tutti_selector_inherit(struct tutti_selector *selector,
 {
     for (const struct tutti_select_candidate *at = parent->candidates; at; at = at->next)
         if (at->origin == TUTTI_ORIGIN_LOADED)
-            TUTTI_TRY(add_candidate(selector, at->entry, TUTTI_ORIGIN_LOADED, err));
+            TUTTI_TRY(tutti_selector_add_candidate(selector, at->entry, TUTTI_ORIGIN_LOADED, err));
     selector->warned = parent->warned && !has_files(parent);
     TUTTI_TRY(tutti_selector_exclude_ambiguous(selector, err));
     return tutti_tuning_append(&selector->tuning, &parent->tuning, err);
@@ -131,7 +135,7 @@ enum tutti_status tutti_selector_force(struct tutti_selector *selector, const ch
     while (known && known->digest != digest)
         known = known->next;
     if (!known)
-        TUTTI_TRY(add_candidate(selector, file, TUTTI_ORIGIN_NAMED_FILE, err));
+        TUTTI_TRY(tutti_selector_add_candidate(selector, file, TUTTI_ORIGIN_NAMED_FILE, err));
     selector->forced_file = known ? known : selector->candidates;
     return TUTTI_OK;
 }
@@ -246,7 +250,7 @@ static enum tutti_status build_classic(struct search *search, const struct tutti
     if (selector->cores)
         status = tutti_host_work_measure(algorithm, &host_work, err);
     if (status == TUTTI_OK)
-        status = add_candidate(selector, entry, TUTTI_ORIGIN_CLASSIC, err);
+        status = tutti_selector_add_candidate(selector, entry, TUTTI_ORIGIN_CLASSIC, err);
     if (status == TUTTI_OK)
         selector->candidates->host_work = host_work;
     tutti_entry_release(entry);
@@ -346,13 +350,14 @@ static enum tutti_status search_classics(struct search *search, struct tutti_err
 static void warn_of_fallback(const struct search *search)
 {
     struct tutti_selector *selector = search->selector;
-    if (selector->warned || selector->rank_set.ranks == 1)
+    if (selector->warned || selector->rank_set.ranks == 1 || (search->best && !search->closeness))
         return;
     selector->warned = true;
     if (!selector->quiet)
         tutti_log(selector->settings, TUTTI_LOG_WARN,
-                  "no algorithm file fits %s on these %d ranks, so classic algorithms run: %s",
+                  "no algorithm file fits %s on these %d ranks, so %s algorithms run: %s",
                   tutti_kind_name(search->call->kind), selector->rank_set.ranks,
+                  search->best ? "synthesized" : "classic",
                   search->closeness ? search->why_not.message : "TUTTI_ALGORITHMS names none");
 }
 
@@ -434,9 +439,11 @@ static enum tutti_status search_freely(struct search *search, const struct tutti
     TUTTI_TRY(search_files(search, err));
     if (search->best)
         return TUTTI_OK;
+    TUTTI_TRY(tutti_selector_synthesize(search->selector, search->call, search->sum_tree,
+                                        search->bytes, &search->best, err));
     warn_of_fallback(search);
     search->closeness = INT32_MAX;
-    return search_classics(search, err);
+    return search->best ? TUTTI_OK : search_classics(search, err);
 }
 
 enum tutti_status tutti_selector_choose(struct tutti_selector *selector,

@@ -18,7 +18,12 @@ struct tutti_rank_map {
     int endpoints[]; /* by the file's rank */
 };
 
-enum tutti_origin { TUTTI_ORIGIN_LOADED, TUTTI_ORIGIN_NAMED_FILE, TUTTI_ORIGIN_CLASSIC };
+enum tutti_origin {
+    TUTTI_ORIGIN_LOADED,
+    TUTTI_ORIGIN_NAMED_FILE,
+    TUTTI_ORIGIN_CLASSIC,
+    TUTTI_ORIGIN_SYNTHESIZED
+};
 
 /* An algorithm as one communicator sees it. It lasts as long as the selector. */
 struct tutti_engine;
@@ -36,7 +41,7 @@ struct tutti_select_candidate {
     struct tutti_variant *variants;         /* the planner's */
 };
 
-/* The caller sets the first six fields, and zeroes the rest. */
+/* The caller sets the first eight fields, and zeroes the rest. */
 struct tutti_selector {
     struct tutti_rank_set rank_set;
     enum tutti_device device;
@@ -44,9 +49,16 @@ struct tutti_selector {
     uint64_t whole_sum_bytes; /* the executor's */
     int cores;  /* that the ranks share, if they have host buffers in shared memory; or else 0 */
     bool quiet; /* another rank gives the warnings */
+    struct tutti_comm_wiring *wiring; /* or NULL */
+    bool shares_cores;                /* this rank does, with others */
+
+    /* These two describe the call that is being chosen for. */
+    bool is_capturing;   /* it is in a graph capture */
+    bool only_estimates; /* it will not run, and other ranks may not ask */
 
     struct tutti_select_candidate *candidates;
     struct tutti_rank_map *rank_maps;
+    struct tutti_synthesized *synthesized;
     struct tutti_tuning tuning;
     struct tutti_routes *routes; /* of the hosts seen, from the first classic on */
     /* At most one of these: what tutti_comm_use asked for. */
@@ -58,6 +70,10 @@ struct tutti_selector {
 
 void tutti_selector_clear(struct tutti_selector *selector);
 
+/* The new candidate is the first of the list. */
+enum tutti_status tutti_selector_add_candidate(struct tutti_selector *selector,
+                                               struct tutti_entry *entry, enum tutti_origin origin,
+                                               struct tutti_error *err);
 enum tutti_status tutti_selector_add(struct tutti_selector *selector,
                                      const struct tutti_select_catalogue *catalogue,
                                      struct tutti_error *err);

@@ -8,6 +8,7 @@ static ncclResult_t estimate_call(const struct tutti_nccl_call *call, double *us
     struct tutti_call args = call->args;
     if (args.kind == TUTTI_TRANSFER)
         args = tutti_call_of(TUTTI_BROADCAST, args.count, args.type, TUTTI_SUM, 0);
+    args.stream = call->args.stream;
     enum tutti_status status =
         tutti_comm_predict(call->comm->comm, &args, us, tutti_thread_error());
     return tutti_nccl_result(call->name, tutti_result_of(status));

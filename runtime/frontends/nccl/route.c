@@ -211,19 +211,10 @@ static ncclResult_t run_trials(const struct tutti_nccl_call *calls, size_t count
     return result;
 }
 
-/* If the driver cannot tell, the launch will fail too. The call then counts as captured, so that
- * nothing is measured first. */
 static bool is_captured(const struct tutti_nccl_call *call)
 {
-    const struct tutti_gpu *gpu = &call->comm->gpu;
-    int state;
-    if (!call->comm->real.comm || call->comm->on_host)
-        return false;
-    struct tutti_gpu_saved_context saved = tutti_gpu_enter(gpu->driver, gpu->context);
-    int result =
-        gpu->driver->cuStreamGetCaptureInfo_v2(call->args.stream, &state, NULL, NULL, NULL, NULL);
-    tutti_gpu_leave(gpu->driver, saved);
-    return result != 0 || state != TUTTI_CU_STREAM_CAPTURE_STATUS_NONE;
+    return call->comm->real.comm && !call->comm->on_host &&
+           tutti_gpu_is_capturing(&call->comm->gpu, call->args.stream);
 }
 
 /* Makes the communicator count as busy until the work before the call on its stream has ended, so
