@@ -6,6 +6,7 @@ trials = declare_dependency(
     'job/job.c',
     'job/journal.c',
     'job/member.c',
+    'perf/listed.c',
     'perf/pattern.c',
     'perf/trial.c',
     dependencies: runtime,
@@ -17,7 +18,7 @@ tutti_perf = executable(
   'tutti-perf',
   'perf/main.c',
   'perf/report.c',
-  dependencies: trials,
+  dependencies: [trials, matrix],
   install: true,
 )
 
@@ -32,6 +33,7 @@ if mpi.found()
 endif
 
 executable('tutti-bench-choice', 'bench/choice/main.c', dependencies: trials)
+executable('tutti-bench-spread', 'bench/spread/main.c', dependencies: [runtime, topologies])
 executable('tutti-bench-scaling', 'bench/scaling/main.c', dependencies: [runtime, topologies])
 
 tuner = declare_dependency(

@@ -28,7 +28,7 @@ enum tutti_status tutti_arguments_check(const struct tutti_arguments *arguments,
     if (arguments->struct_size != sizeof *arguments)
         TUTTI_TRY(tutti_check_struct_size(arguments, sizeof *arguments, "struct tutti_arguments",
                                           "does not have its size in struct_size", err));
-    if ((unsigned)arguments->kind > TUTTI_CALL_ALLTOALLV)
+    if ((unsigned)arguments->kind > TUTTI_CALL_CUSTOM)
         return tutti_fail(err, TUTTI_ERR_INPUT, "%d is not a kind of call", (int)arguments->kind);
     return TUTTI_OK;
 }
@@ -118,4 +118,11 @@ enum tutti_result tutti_alltoallv(struct tutti_comm *comm, const void *send,
 {
     return RUN(TUTTI_CALL_ALLTOALLV, .send_counts = send_counts, .send_offsets = send_offsets,
                .receive_counts = receive_counts, .receive_offsets = receive_offsets);
+}
+
+enum tutti_result tutti_custom(struct tutti_comm *comm, const void *send, void *receive,
+                               size_t count, enum tutti_type type, enum tutti_op op, int collective,
+                               void *stream)
+{
+    return RUN(TUTTI_CALL_CUSTOM, .count = count, .op = op, .root = collective);
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "runtime/bootstrap/bootstrap.h"
+#include "runtime/comm/exchange.h"
 #include "runtime/comm/scheduler.h"
 #include "runtime/identity.h"
 #include "runtime/wiring/wiring.h"
@@ -50,6 +51,7 @@ void tutti_comm_destroy(struct tutti_comm *comm)
     tutti_scheduler_close(comm->scheduler);
     if (comm->executor)
         comm->executor->ops->destroy(comm->executor);
+    tutti_exchanger_destroy(comm->exchanger);
     tutti_planner_clear(&comm->planner);
     tutti_comm_wiring_destroy(comm->wiring);
     tutti_control_destroy(comm->control);

@@ -9,9 +9,10 @@
 #include "runtime/frontends/interface.h"
 
 enum tutti_action_kind {
-    TUTTI_ACTION_CALL,  /* a collective that has an algorithm, or a send or a receive */
-    TUTTI_ACTION_BLOCK, /* a transfer within a collective; adjacent ones run at once */
-    TUTTI_ACTION_COPY,  /* from the operation's input to its output */
+    TUTTI_ACTION_CALL,     /* a collective that has an algorithm, or a send or a receive */
+    TUTTI_ACTION_BLOCK,    /* a transfer within a collective; adjacent ones run at once */
+    TUTTI_ACTION_COPY,     /* from the operation's input to its output */
+    TUTTI_ACTION_EXCHANGE, /* makes its operations as it runs; see exchange.h */
     TUTTI_ACTION_RECORD /* names the call that the next actions make up, for the ranks to compare */
 };
 
@@ -27,6 +28,7 @@ struct tutti_action {
     struct tutti_variant *variant;
     struct tutti_signature stated; /* what a record says, or a block of its count, type and root */
     uint64_t copy_bytes, copy_blocks;
+    struct tutti_exchange *exchange;
     struct tutti_started started;
 };
 
@@ -95,7 +97,8 @@ struct tutti_comm {
     struct tutti_scheduler *scheduler;
     /* While this is set, any thread may be using the executor, under the scheduler's lock. */
     atomic_bool has_requests;
-    struct tutti_span *spans; /* spans.c's scratch space */
+    struct tutti_span *spans;          /* spans.c's scratch space */
+    struct tutti_exchanger *exchanger; /* or NULL */
     struct tutti_comm *next_in_group;
     bool in_group;
     struct tutti_call_info last_call;
@@ -174,7 +177,10 @@ enum tutti_status tutti_comm_check_call(struct tutti_comm *comm, struct tutti_ca
 enum tutti_status tutti_check_buffer(const void *buffer, const char *role, enum tutti_type type,
                                      struct tutti_error *err);
 
-/* These three add an action to the collectives. */
+/* These four add an action to the collectives. */
+enum tutti_status tutti_comm_enqueue_exchange(struct tutti_comm *comm,
+                                              struct tutti_exchange *exchange, void *stream,
+                                              struct tutti_error *err);
 enum tutti_status tutti_comm_enqueue_record(struct tutti_comm *comm,
                                             const struct tutti_signature *signature, void *stream,
                                             struct tutti_error *err);

@@ -1,6 +1,7 @@
 /* The collectives that have no algorithms of their own, as actions of other kinds. Each begins with
  * a record of what all ranks know of it. Only that may decide which actions follow. */
 #include "runtime/comm/composed.h"
+#include "runtime/comm/exchange.h"
 #include "support/array.h"
 
 static void *in_temporary(size_t offset)
@@ -234,6 +235,30 @@ static enum tutti_status check(struct tutti_comm *comm, const struct tutti_argum
     return TUTTI_OK;
 }
 
+static enum tutti_status send_directly(const struct tutti_composition *whole)
+{
+    return whole->spans.swaps ? swap(whole) : exchange(whole);
+}
+
+static enum tutti_status add_alltoallv(const struct tutti_composition *whole)
+{
+    struct tutti_exchange *action;
+    TUTTI_TRY(tutti_exchange_for_alltoallv(whole, &action));
+    if (!action)
+        return send_directly(whole);
+    TUTTI_TRY(tutti_comm_enqueue_exchange(whole->comm, action, whole->call.stream, whole->err));
+    if (action->stage == TUTTI_EXCHANGE_LISTED)
+        return TUTTI_OK;
+    const struct tutti_queue *queue = &whole->comm->batch.collectives;
+    size_t first = queue->count, block = first;
+    TUTTI_TRY(send_directly(whole));
+    while (queue->actions[block].kind != TUTTI_ACTION_BLOCK)
+        block++;
+    action->direct_actions = queue->count - first;
+    action->transfer = queue->operations[block].plan;
+    return TUTTI_OK;
+}
+
 static enum tutti_status add_actions(const struct tutti_composition *whole)
 {
     const struct tutti_call *call = &whole->call;
@@ -244,7 +269,7 @@ static enum tutti_status add_actions(const struct tutti_composition *whole)
                             : reduce_blocks(whole, call->send, whole->signature.count);
     if (whole->equal)
         return gather_equal_blocks(whole);
-    return whole->spans.swaps ? swap(whole) : exchange(whole);
+    return whole->kind == TUTTI_CALL_ALLTOALLV ? add_alltoallv(whole) : exchange(whole);
 }
 
 enum tutti_status tutti_comm_accept_composed(struct tutti_comm *comm,
@@ -253,6 +278,8 @@ enum tutti_status tutti_comm_accept_composed(struct tutti_comm *comm,
 {
     if (arguments->kind == TUTTI_CALL_BARRIER)
         return add_barrier(comm, arguments->stream, err);
+    if (arguments->kind == TUTTI_CALL_CUSTOM)
+        return tutti_comm_accept_custom(comm, arguments, err);
     struct tutti_composition whole;
     TUTTI_TRY(check(comm, arguments, &whole, err));
     return add_actions(&whole);
@@ -262,8 +289,8 @@ enum tutti_result tutti_comm_run_composed(struct tutti_comm *comm,
                                           const struct tutti_arguments *arguments)
 {
     struct tutti_error *err = tutti_thread_error();
-    if (arguments->kind == TUTTI_CALL_BARRIER)
-        return tutti_group_submit(comm, add_barrier(comm, arguments->stream, err), err);
+    if (arguments->kind == TUTTI_CALL_BARRIER || arguments->kind == TUTTI_CALL_CUSTOM)
+        return tutti_group_submit(comm, tutti_comm_accept_composed(comm, arguments, err), err);
     struct tutti_composition whole;
     enum tutti_status status = check(comm, arguments, &whole, err);
     int result = status == TUTTI_OK ? tutti_composition_repeat(&whole) : TUTTI_NOT_REPEATED;

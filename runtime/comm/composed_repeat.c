@@ -1,6 +1,7 @@
 /* Blocking collectives with counts that can skip the queue, which for a few bytes costs more than
  * the data. They send what the queued actions would, so the ranks need not all come this way. */
 #include "runtime/comm/composed.h"
+#include "runtime/comm/exchange.h"
 
 static const struct tutti_variant *variant_of(const struct tutti_composition *whole, int peer,
                                               bool sending)
@@ -89,7 +90,9 @@ int tutti_composition_repeat(const struct tutti_composition *whole)
         return TUTTI_NOT_REPEATED;
     if (whole->equal)
         return repeat_equal_blocks(whole);
-    if (whole->kind == TUTTI_CALL_REDUCESCATTERV || !blocks_are_ready(whole))
+    if (whole->kind == TUTTI_CALL_REDUCESCATTERV ||
+        (whole->kind == TUTTI_CALL_ALLTOALLV && !tutti_comm_only_sends_directly(whole->comm)) ||
+        !blocks_are_ready(whole))
         return TUTTI_NOT_REPEATED;
     return tutti_result_of(exchange(whole));
 }

@@ -1,4 +1,5 @@
 /* Opening queued actions, which numbers and connects them, and launching them. */
+#include "runtime/comm/exchange.h"
 #include "runtime/comm/scheduler.h"
 #include "support/standard_streams.h"
 
@@ -150,6 +151,8 @@ INLINE enum tutti_status open_next(struct tutti_comm *comm, bool waits, struct t
         return TUTTI_OK;
     case TUTTI_ACTION_COPY:
         return find_temporary(comm, action, operation, err);
+    case TUTTI_ACTION_EXCHANGE:
+        return tutti_exchange_open(action->exchange, err);
     case TUTTI_ACTION_BLOCK:
         return open_blocks(comm, at, waits, err);
     default:
@@ -170,7 +173,8 @@ bool tutti_comm_will_wait(const struct tutti_comm *comm)
     bool waits = false;
     for (size_t i = 0; i < batch->collectives.count; i++) {
         const struct tutti_action *action = &batch->collectives.actions[i];
-        waits |= !action->prepared || action->reads_temporary || action->writes_temporary;
+        waits |= !action->prepared || action->reads_temporary || action->writes_temporary ||
+                 action->kind == TUTTI_ACTION_EXCHANGE;
     }
     for (size_t i = 0; i < batch->transfers.count; i++)
         waits |= !batch->transfers.actions[i].prepared;
@@ -243,6 +247,18 @@ static enum tutti_status launch(struct tutti_comm *comm, struct tutti_queue *que
     return TUTTI_OK;
 }
 
+/* Only an asynchronous executor comes here. Moves `*at` to the next action that must run. */
+static enum tutti_status launch_exchange(struct tutti_comm *comm, size_t *at, bool batched,
+                                         struct tutti_error *err)
+{
+    for (struct tutti_queue *round;;) {
+        TUTTI_TRY(tutti_exchange_next(&comm->batch.collectives, at, &round, err));
+        if (!round)
+            return TUTTI_OK;
+        TUTTI_TRY(launch(comm, round, 0, round->count, batched, err));
+    }
+}
+
 /* On the host, a collective is opened only when those before it are done: a peer that made the same
  * calls outside a group would not connect for it any sooner. */
 static enum tutti_status launch_collectives(struct tutti_comm *comm, bool batched,
@@ -253,8 +269,10 @@ static enum tutti_status launch_collectives(struct tutti_comm *comm, bool batche
         if (comm->batch.opened == first)
             TUTTI_TRY(open_next(comm, true, err));
         const struct tutti_action *action = &queue->actions[first];
-        end = end_of_launch(&comm->batch, first);
-        if (action->kind == TUTTI_ACTION_COPY)
+        end = action->kind == TUTTI_ACTION_EXCHANGE ? first : end_of_launch(&comm->batch, first);
+        if (action->kind == TUTTI_ACTION_EXCHANGE)
+            TUTTI_TRY(launch_exchange(comm, &end, batched, err));
+        else if (action->kind == TUTTI_ACTION_COPY)
             TUTTI_TRY(tutti_comm_run_copy(comm, action, &queue->operations[first], err));
         else if (tutti_action_moves_data(action))
             TUTTI_TRY(launch(comm, queue, first, end, batched, err));

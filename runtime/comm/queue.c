@@ -162,6 +162,20 @@ enum tutti_status tutti_comm_enqueue_record(struct tutti_comm *comm,
     return TUTTI_OK;
 }
 
+enum tutti_status tutti_comm_enqueue_exchange(struct tutti_comm *comm,
+                                              struct tutti_exchange *exchange, void *stream,
+                                              struct tutti_error *err)
+{
+    struct tutti_queue *queue = &comm->batch.collectives;
+    struct tutti_action *action = next_action(comm, queue, TUTTI_ACTION_EXCHANGE, err);
+    if (!action)
+        return TUTTI_ERR_NO_MEMORY;
+    action->exchange = exchange;
+    queue->operations[queue->count++].stream = stream;
+    comm->batch.has_blocks = true;
+    return TUTTI_OK;
+}
+
 enum tutti_status tutti_comm_enqueue_copy(struct tutti_comm *comm, const struct tutti_copy *copy,
                                           void *stream, struct tutti_error *err)
 {

@@ -1,6 +1,8 @@
 /* Starting the actions of requests as earlier ones end. Nothing here waits. */
 #include "runtime/comm/scheduler.h"
 
+#include "runtime/comm/exchange.h"
+
 static const struct tutti_action *action_of(const struct tutti_started *started)
 {
     return (const void *)((const char *)started - offsetof(struct tutti_action, started));
@@ -102,6 +104,30 @@ static void start_transfers(struct tutti_scheduler *scheduler, struct tutti_requ
     count_out(scheduler, request);
 }
 
+static void start_round(struct tutti_request *request, struct tutti_queue *queue, size_t first,
+                        size_t end)
+{
+    request->running = &queue->actions[first];
+    request->running_count = end - first;
+    start_range(request, queue, first, end);
+}
+
+/* Returns whether the request must now wait, for a round or because the communicator has failed. */
+static bool continue_exchange(struct tutti_request *request)
+{
+    struct tutti_error error;
+    struct tutti_queue *round;
+    if (tutti_control_failed(request->scheduler->comm->control))
+        return true;
+    enum tutti_status status =
+        tutti_exchange_next(&request->batch.collectives, &request->next, &round, &error);
+    if (status != TUTTI_OK)
+        tutti_comm_fail(request->scheduler->comm, status, &error);
+    else if (round)
+        start_round(request, round, 0, round->count);
+    return status != TUTTI_OK || round;
+}
+
 static bool can_continue(const struct tutti_request *request)
 {
     const struct tutti_queue *queue = &request->batch.collectives;
@@ -124,10 +150,14 @@ static bool continue_collectives(struct tutti_scheduler *scheduler)
             start_transfers(scheduler, request);
             continue;
         }
+        if (queue->actions[at].kind == TUTTI_ACTION_EXCHANGE) {
+            if (continue_exchange(request))
+                return true;
+            continue;
+        }
         request->next = tutti_queue_end_of_round(queue, at);
         if (tutti_action_moves_data(&queue->actions[at])) {
-            request->round = at;
-            start_range(request, queue, at, request->next);
+            start_round(request, queue, at, request->next);
             return true;
         }
         struct tutti_error error;
@@ -199,7 +229,7 @@ void tutti_scheduler_submit(struct tutti_scheduler *scheduler, struct tutti_requ
         return;
     }
     atomic_store_explicit(&request->done, false, memory_order_relaxed);
-    request->round = request->next = request->unfinished = 0;
+    request->next = request->unfinished = 0;
     request->pause = (struct tutti_pause){0};
     request->in_collectives = request->batch.collectives.count > 0;
     if (request->in_collectives)
@@ -211,17 +241,16 @@ void tutti_scheduler_submit(struct tutti_scheduler *scheduler, struct tutti_requ
 
 const struct tutti_started *tutti_request_awaited(const struct tutti_request *request)
 {
-    const struct tutti_queue *queue = &request->batch.transfers;
-    size_t first = 0, end = queue->count;
+    const struct tutti_action *actions = request->batch.transfers.actions;
+    size_t count = request->batch.transfers.count;
     if (request->in_collectives) {
         request = TAILQ_FIRST(&request->scheduler->collectives);
-        queue = &request->batch.collectives;
-        first = request->round;
-        end = request->unfinished ? tutti_queue_end_of_round(queue, first) : first;
+        actions = request->running;
+        count = request->unfinished ? request->running_count : 0;
     }
-    for (size_t i = first; i < end; i++)
-        if (queue->actions[i].started.operation)
-            return &queue->actions[i].started;
+    for (size_t i = 0; i < count; i++)
+        if (actions[i].started.operation)
+            return &actions[i].started;
     return NULL;
 }
 

@@ -23,8 +23,11 @@ struct tutti_request {
     bool in_collectives;
     bool abandoned; /* it was destroyed while in flight */
     struct tutti_batch batch;
-    size_t round, next; /* among the batch's collectives, the first running and the next to run */
-    size_t unfinished;  /* its operations in flight */
+    size_t next; /* among the batch's collectives, the next to run */
+    /* The actions that are running, which may be a round of an exchange. */
+    const struct tutti_action *running;
+    size_t running_count;
+    size_t unfinished; /* its operations in flight */
     struct tutti_pause pause;
     struct tutti_arguments *persistent; /* followed by copies of its arrays; or NULL */
 

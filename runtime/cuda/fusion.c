@@ -41,9 +41,9 @@ static struct footprint footprint_of(const struct tutti_operation *call, int ran
     uint64_t element_bytes = tutti_type_bytes(signature->type);
     uint64_t block_bytes = signature->count * element_bytes;
     uint64_t input_steps =
-        tutti_collective_shapes[signature->kind].input.has_block_per_rank ? ranks - 1 : 0;
+        tutti_gpu_shape_of(signature->kind).input.has_block_per_rank ? ranks - 1 : 0;
     uint64_t output_steps =
-        tutti_collective_shapes[signature->kind].output.has_block_per_rank ? ranks - 1 : 0;
+        tutti_gpu_shape_of(signature->kind).output.has_block_per_rank ? ranks - 1 : 0;
     return (struct footprint){
         range_of(call->input, input_steps * call->input_stride + block_bytes),
         range_of(signature->op == TUTTI_PREMUL_SUM ? call->scalar.address : NULL, element_bytes),
@@ -79,7 +79,7 @@ struct tutti_fusion tutti_fusion_find(const struct tutti_operation *operations, 
     bool only_copies = true;
     for (; fusion.count < count && fusion.count < TUTTI_FUSED_CALLS; fusion.count++) {
         const struct tutti_operation *call = &operations[fusion.count];
-        bool reduces = tutti_collective_reduces(call->signature.kind);
+        bool reduces = tutti_gpu_shape_of(call->signature.kind).reduces;
         enum tutti_kernel kernel = reduces ? kernel_for(&call->signature) : fusion.kernel;
         footprints[fusion.count] = footprint_of(call, ranks);
         if (call->stream != operations->stream || (kernel != fusion.kernel && !only_copies) ||

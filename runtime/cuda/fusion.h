@@ -4,6 +4,14 @@
 
 #include "runtime/cuda/module.h"
 
+/* The program of a list of blocks may reduce, and uses the strides of both buffers. */
+static inline struct tutti_collective_shape tutti_gpu_shape_of(int kind)
+{
+    return kind == TUTTI_CALL_CUSTOM
+               ? (struct tutti_collective_shape){{true, false}, {true, false}, true}
+               : tutti_collective_shapes[kind];
+}
+
 struct tutti_fusion {
     uint32_t count; /* at least 1 */
     enum tutti_kernel kernel;

@@ -19,11 +19,11 @@ static struct tutti_gpu_call describe_call(const struct tutti_operation *operati
         .image = binding->image,
         .timetable = operation->plan.timetable,
         .input = (uint64_t)operation->input,
-        .input_stride = tutti_collective_shapes[signature->kind].input.has_block_per_rank
+        .input_stride = tutti_gpu_shape_of(signature->kind).input.has_block_per_rank
                             ? operation->input_stride
                             : 0,
         .output = (uint64_t)operation->output,
-        .output_stride = tutti_collective_shapes[signature->kind].output.has_block_per_rank
+        .output_stride = tutti_gpu_shape_of(signature->kind).output.has_block_per_rank
                              ? operation->output_stride
                              : 0,
         .scalar_address = (uint64_t)operation->scalar.address,

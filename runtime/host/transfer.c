@@ -132,6 +132,20 @@ static bool read_slice(struct tutti_host *host, struct tutti_lane *lane,
     return true;
 }
 
+/* Takes on the operator of the block's first frame (see TUTTI_BLOCK_OF_LONG_CALL). False until that
+ * has come. */
+static bool hear_of_long_call(struct tutti_host *host, struct tutti_lane *lane)
+{
+    struct tutti_frame frame;
+    if (!tutti_connection_peek(lane->awaited, 0, &frame))
+        return false;
+    if (frame.signature.op == TUTTI_BLOCK_OF_LONG_CALL) {
+        ((struct tutti_operation *)lane->operation)->signature.op = TUTTI_BLOCK_OF_LONG_CALL;
+        host->executor.has_heard_of_long_call = true;
+    }
+    return true;
+}
+
 bool tutti_transfer_advance(struct tutti_host *host, struct tutti_lane *lane)
 {
     if (lane->phase == TUTTI_LANE_IDLE)
@@ -139,6 +153,9 @@ bool tutti_transfer_advance(struct tutti_host *host, struct tutti_lane *lane)
     const struct tutti_timetable *table = &lane->operation->plan.timetable;
     struct tutti_connection *connection = lane->awaited = lane->connections[0];
     bool is_block = tutti_signature_is_block(&lane->operation->signature);
+    if (lane->operation->signature.root == TUTTI_CALL_ALLTOALLV && !connection->outgoing &&
+        lane->phase == TUTTI_LANE_EXCHANGING_ADDRESSES && !hear_of_long_call(host, lane))
+        return false;
     if (table->block_bytes < tutti_short_block_bytes(connection->frame_bytes) &&
         (is_block || table->block_bytes <= table->slice_bytes))
         return move_only_frame(lane, is_block);

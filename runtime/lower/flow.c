@@ -75,7 +75,9 @@ static void add_inputs(struct tutti_flow *flow)
 {
     const struct tutti_topology *topology = flow->placement->algorithm->topology;
     for (int i = 0; i < flow->input_count; i++) {
-        int rank = flow->block.source == TUTTI_EVERY_RANK ? i : flow->block.source;
+        int rank = flow->listed                             ? flow->listed->contributors.ranks[i]
+                   : flow->block.source == TUTTI_EVERY_RANK ? i
+                                                            : flow->block.source;
         int node = topology->rank_nodes[rank];
         if (flow->placement->lowering->orders_by_endpoint)
             rank = flow->placement->nodes[node].endpoint;
@@ -146,8 +148,10 @@ static void mark_live_values(struct tutti_flow *flow)
     for (int i = flow->value_count - 1; i >= 0; i--) {
         struct tutti_value *value = &flow->values[i];
         int rank = nodes[value->node].rank;
-        value->is_result = flow->held[value->node] == i && rank != TUTTI_NONE &&
-                           (flow->block.sink == TUTTI_EVERY_RANK || flow->block.sink == rank);
+        value->is_result =
+            flow->held[value->node] == i && rank != TUTTI_NONE &&
+            (flow->listed ? tutti_ranks_have(flow->listed->receivers, rank)
+                          : flow->block.sink == TUTTI_EVERY_RANK || flow->block.sink == rank);
         if (tutti_value_is_live(value))
             for (int k = 0; k < value->dependency_count; k++)
                 flow->values[tutti_value_dependencies(flow, value)[k].value].uses++;
@@ -160,7 +164,7 @@ static void mark_live_values(struct tutti_flow *flow)
 static bool input_has_several_uses(const struct tutti_flow *flow, int node)
 {
     int rank = flow->placement->algorithm->topology->nodes[node].rank;
-    return reduces(flow) && flow->values[rank].uses > 1;
+    return !flow->listed && reduces(flow) && flow->values[rank].uses > 1;
 }
 
 static enum tutti_delivery choose_delivery(const struct tutti_flow *flow,
@@ -237,8 +241,10 @@ static void assign_levels(struct tutti_flow *flow)
 bool tutti_flow_trace(struct tutti_flow *flow, int block,
                       const struct tutti_chunk_sends *chunk_sends)
 {
-    flow->block = tutti_placement_block(flow->placement, block);
-    flow->input_count = flow->block.source == TUTTI_EVERY_RANK
+    if (!flow->listed)
+        flow->block = tutti_placement_block(flow->placement, block);
+    flow->input_count = flow->listed ? flow->listed->contributors.count
+                        : flow->block.source == TUTTI_EVERY_RANK
                             ? flow->placement->algorithm->topology->rank_count
                             : 1;
     if (!TUTTI_RESERVE(flow->values, flow->value_capacity,

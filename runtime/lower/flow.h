@@ -6,6 +6,7 @@
 #ifndef TUTTI_RUNTIME_LOWER_FLOW_H
 #define TUTTI_RUNTIME_LOWER_FLOW_H
 
+#include "ir/blocks.h"
 #include "ir/history.h"
 #include "runtime/lower/placement.h"
 
@@ -56,6 +57,8 @@ struct tutti_value {
 struct tutti_flow {
     const struct tutti_placement *placement;
     struct tutti_block block;
+    /* In a list of blocks, the caller sets this and the two positions in `block`. */
+    const struct tutti_listed_block *listed;
     struct tutti_value *values; /* the inputs first, and dependencies before what they make */
     struct tutti_dependency *dependencies;
     int input_count, value_count, dependency_count;

@@ -13,4 +13,13 @@
 #define TUTTI_LINE_ALIGNED_GRAINS 256
 #define TUTTI_WARP_ALIGNED_GRAINS 1024
 
+/* A list's chunks are cut into units until padding adds at most this share to the loads. Up to the
+ * second figure every number of units in a chunk is tried, so that sizes in simple ratios need no
+ * padding at all. More units than the third in a block would only make the program large. */
+#define TUTTI_LIST_MOST_PADDING 0.01
+#define TUTTI_LIST_EXACT_UNITS 32
+#define TUTTI_LIST_MOST_UNITS 4096
+/* One instruction of a list takes at most this part of a frame. */
+#define TUTTI_LIST_RUNS_IN_A_FRAME 8
+
 #endif

@@ -14,6 +14,7 @@ foreach name, suites : {
   'selection': ['tsan'],
   'shared_memory': [],
   'snapshot': ['tsan'],
+  'spread': [],
   'store_choice': [],
 }
   program = executable('test-' + name, 'test_' + name + '.c', dependencies: conformance)

@@ -13,10 +13,11 @@ static double algbw(size_t bytes, const struct tutti_outcome *outcome)
     return outcome->time_us > 0 ? (double)bytes / outcome->time_us / 1e3 : 0;
 }
 
-/* What each rank of a ring must move for each byte of the message. */
-static double bus_factor(enum tutti_collective collective, int ranks)
+/* What each rank of a ring must move for each byte of the message. No ring runs a list. */
+static double bus_factor(const struct tutti_trial *trial, int ranks)
 {
-    if (collective == TUTTI_BROADCAST || collective == TUTTI_REDUCE)
+    enum tutti_collective collective = trial->collective;
+    if (trial->list || collective == TUTTI_BROADCAST || collective == TUTTI_REDUCE)
         return 1;
     return (collective == TUTTI_ALLREDUCE ? 2.0 : 1.0) * (ranks - 1) / ranks;
 }
@@ -56,11 +57,11 @@ static enum tutti_status print_json(const struct tutti_report *report,
                                     const struct tutti_call_info *ran, struct tutti_error *err)
 {
     size_t bytes = tutti_trial_bytes(trial, report->ranks);
-    double factor = bus_factor(trial->collective, report->ranks);
+    double factor = bus_factor(trial, report->ranks);
     const struct tutti_outcome *apart = &outcomes[0], *in_place = &outcomes[1];
     /* clang-format off */
     return tutti_cli_print_json(json_pack(
-        "{ss si ss sI sI ss ss si sf sf sf so s{sf sf sf so} ss ss ss}",
+        "{ss si ss sI sI ss ss si sf sf sf so so ss ss ss}",
         "collective", tutti_kind_name(trial->kind),
         "ranks", report->ranks,
         "device", tutti_device_names[report->device],
@@ -73,11 +74,11 @@ static enum tutti_status print_json(const struct tutti_report *report,
         "algbw_gb_per_s", algbw(bytes, apart),
         "busbw_gb_per_s", algbw(bytes, apart) * factor,
         "wrong", json_wrong(trial, apart->wrong + in_place->wrong),
-        "in_place",
+        "in_place", trial->list ? json_null() : json_pack("{sf sf sf so}",
             "time_us", in_place->time_us,
             "algbw_gb_per_s", algbw(bytes, in_place),
             "busbw_gb_per_s", algbw(bytes, in_place) * factor,
-            "wrong", json_wrong(trial, in_place->wrong),
+            "wrong", json_wrong(trial, in_place->wrong)),
         "algorithm", ran->algorithm,
         "protocol", ran->protocol,
         "transport", ran->transport), err);
@@ -97,8 +98,9 @@ enum tutti_status tutti_report_row(struct tutti_report *report, const struct tut
     size_t bytes = tutti_trial_bytes(trial, report->ranks);
     printf("%11zu %10zu %8s %5s %4d", bytes, trial->count, tutti_type_name(trial->type),
            op_name(trial), root_shown(trial));
-    for (const struct tutti_outcome *outcome = outcomes; outcome < outcomes + 2; outcome++) {
-        double busbw = algbw(bytes, outcome) * bus_factor(trial->collective, report->ranks);
+    for (const struct tutti_outcome *outcome = outcomes; outcome < outcomes + (trial->list ? 1 : 2);
+         outcome++) {
+        double busbw = algbw(bytes, outcome) * bus_factor(trial, report->ranks);
         report->busbw_total += busbw;
         report->busbw_count++;
         printf(" %9.2f %6.2f %6.2f", outcome->time_us, algbw(bytes, outcome), busbw);
@@ -107,6 +109,8 @@ enum tutti_status tutti_report_row(struct tutti_report *report, const struct tut
         else
             printf(" %6s", "N/A");
     }
+    if (trial->list)
+        printf(" %9s %6s %6s %6s", "N/A", "N/A", "N/A", "N/A");
     printf("  # %s, %s, %s\n", algorithm, ran->protocol, ran->transport);
     fflush(stdout);
     free(algorithm);

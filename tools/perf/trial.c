@@ -6,6 +6,7 @@
 #include "runtime/call.h"
 #include "support/array.h"
 #include "support/clock.h"
+#include "tools/perf/listed.h"
 #include "tools/perf/pattern.h"
 
 #define GUARD_BYTES 64 /* after each buffer */
@@ -23,7 +24,7 @@ struct call {
     struct tutti_bench *bench;
     const struct tutti_trial *trial;
     size_t element_bytes, message_bytes;
-    struct side input, output;
+    struct side input, output; /* with a list, neither is `used` and neither has blocks */
     struct tutti_arguments arguments;
 };
 
@@ -47,8 +48,17 @@ static size_t block_offset(const struct tutti_trial *trial, int ranks, int rank,
 
 size_t tutti_trial_bytes(const struct tutti_trial *trial, int ranks)
 {
-    return tutti_type_bytes(trial->type) *
-           block_offset(trial, ranks, 0, tutti_collective_message_blocks(trial->collective, ranks));
+    size_t most = 0;
+    for (int rank = 0; trial->list && rank < ranks; rank++)
+        for (int is_output = 0; is_output < 2; is_output++) {
+            size_t bytes = tutti_listed_buffer_bytes(trial, rank, is_output);
+            most = TUTTI_MAX(most, bytes);
+        }
+    return trial->list
+               ? most
+               : tutti_type_bytes(trial->type) *
+                     block_offset(trial, ranks, 0,
+                                  tutti_collective_message_blocks(trial->collective, ranks));
 }
 
 enum tutti_status tutti_bench_open(struct tutti_bench *bench, struct tutti_member *member,
@@ -63,8 +73,9 @@ enum tutti_status tutti_bench_open(struct tutti_bench *bench, struct tutti_membe
     bench->outcomes = tutti_array_create(member->ranks, sizeof *bench->outcomes);
     bench->counts = tutti_array_create(member->ranks, sizeof *bench->counts);
     bench->offsets = tutti_array_create(member->ranks, sizeof *bench->offsets);
-    if (!bench->mirrors[0] || !bench->mirrors[1] || !bench->outcomes || !bench->counts ||
-        !bench->offsets)
+    bench->receive_counts = tutti_array_create(member->ranks, sizeof *bench->receive_counts);
+    if (!bench->receive_counts || !bench->mirrors[0] || !bench->mirrors[1] || !bench->outcomes ||
+        !bench->counts || !bench->offsets)
         return tutti_fail_memory(err, "for the buffers");
     return tutti_member_barrier(member, err);
 }
@@ -79,6 +90,7 @@ void tutti_bench_close(struct tutti_bench *bench)
     free(bench->outcomes);
     free(bench->counts);
     free(bench->offsets);
+    free(bench->receive_counts);
 }
 
 /* A rank has room even for a buffer that only the root uses. In place, a buffer of one block lies
@@ -124,6 +136,29 @@ static struct call describe_call(struct tutti_bench *bench, const struct tutti_t
         .stream = tutti_member_stream(bench->member),
     };
     return call;
+}
+
+static enum tutti_status describe_listed(struct tutti_bench *bench, const struct tutti_trial *trial,
+                                         struct call *call, struct tutti_error *err)
+{
+    *call = (struct call){.bench = bench, .trial = trial, .output.buffer = 1};
+    call->arguments = (struct tutti_arguments){
+        .struct_size = sizeof call->arguments,
+        .kind = trial->kind,
+        .type = trial->type,
+        .op = trial->op,
+        .send = bench->buffers[0],
+        .receive = bench->buffers[1],
+        .count = trial->count,
+        .send_counts = bench->counts,
+        .receive_counts = bench->receive_counts,
+        .stream = tutti_member_stream(bench->member),
+    };
+    if (trial->kind == TUTTI_CALL_CUSTOM)
+        return tutti_job_status(
+            tutti_custom_find(bench->member->comm, NULL, &call->arguments.root, NULL, NULL), err);
+    tutti_listed_counts(trial, bench->member->rank, bench->counts, bench->receive_counts);
+    return TUTTI_OK;
 }
 
 /* The sleep stands for computing that leaves a core free. Its length is added to `*slept_ns`. */
@@ -174,6 +209,8 @@ static size_t total_count(const struct call *call, const struct side *side)
 
 static size_t buffer_bytes(const struct call *call, int buffer)
 {
+    if (call->trial->list)
+        return tutti_listed_buffer_bytes(call->trial, call->bench->member->rank, buffer);
     const struct side *side = buffer ? &call->output : &call->input;
     return call->trial->in_place ? call->message_bytes
                                  : total_count(call, side) * call->element_bytes;
@@ -234,6 +271,8 @@ static enum tutti_status fill_buffers(const struct call *call, struct tutti_erro
     if (call->input.used)
         tutti_pattern_fill(&pattern, bench->member->rank, 0, total_count(call, &call->input),
                            mirror(call, &call->input, 0));
+    if (call->trial->list)
+        tutti_listed_fill(bench, call->trial);
     TUTTI_TRY(copy_buffers(call, true, err));
     return tutti_member_barrier(bench->member, err);
 }
@@ -241,7 +280,7 @@ static enum tutti_status fill_buffers(const struct call *call, struct tutti_erro
 static uint64_t count_wrong(const struct call *call)
 {
     struct tutti_pattern pattern = current_pattern(call);
-    uint64_t wrong = 0;
+    uint64_t wrong = call->trial->list ? tutti_listed_count_wrong(call->bench, call->trial) : 0;
     for (int block = 0; call->output.used && block < call->output.blocks; block++) {
         struct origin origin = origin_of(call, block);
         wrong += tutti_pattern_count_wrong(&pattern, origin.rank, origin.first,
@@ -287,7 +326,11 @@ static enum tutti_status measure(const struct call *call, struct tutti_outcome *
 enum tutti_status tutti_trial_run(struct tutti_bench *bench, const struct tutti_trial *trial,
                                   struct tutti_outcome *outcome, struct tutti_error *err)
 {
-    struct call call = describe_call(bench, trial);
+    struct call call;
+    if (trial->list)
+        TUTTI_TRY(describe_listed(bench, trial, &call, err));
+    else
+        call = describe_call(bench, trial);
     struct tutti_outcome mine = {0};
     TUTTI_TRY(measure(&call, &mine, err));
     TUTTI_TRY(tutti_member_allgather(bench->member, &mine, bench->outcomes, sizeof mine, err));

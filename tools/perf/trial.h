@@ -14,6 +14,10 @@ struct tutti_trial {
     size_t count; /* elements in a block, or in the largest */
     int skew;     /* the percentage by which the smallest block of a call with counts is smaller */
     bool in_place;
+    /* An alltoallv's matrix or a custom collective, which run only out of place; or NULL. A block
+     * then has `count` elements for each `list_unit` bytes of its size. */
+    const struct tutti_block_list *list;
+    int64_t list_unit;
     int warmups, iterations, checks;
     /* If not 0, each call is started, and waited for after a sleep of this long, which is not
      * timed. */
@@ -37,6 +41,7 @@ struct tutti_bench {
         *mirrors[2]; /* where the host fills and checks them; on the host, the buffers themselves */
     struct tutti_outcome *outcomes; /* by rank */
     size_t *counts, *offsets;       /* by rank, in a buffer with a block for each */
+    size_t *receive_counts;         /* where a matrix makes those differ */
     uint64_t iteration;
 };
 

@@ -5,6 +5,8 @@ conformance = declare_dependency(
     'counts.c',
     'grouping.c',
     'job.c',
+    'lists.c',
+    'matrices.c',
     'reference.c',
     'requests.c',
     'shapes.c',
