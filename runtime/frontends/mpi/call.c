@@ -55,7 +55,12 @@ static int describe_plain_buffers(struct tutti_mpi_call *call)
     if (code != MPI_SUCCESS)
         return code;
 
-    call->own_bytes = call->block_bytes = send->blocks ? send->block_bytes : receive->block_bytes;
+    /* A request without a root runs at the size that it receives; see
+     * tutti_mpi_call_sends_too_little. */
+    bool follows_send = send->blocks && (call->form == TUTTI_MPI_BLOCKING ||
+                                         tutti_collective_has_root(collective) ||
+                                         tutti_collective_reduces(collective));
+    call->own_bytes = call->block_bytes = follows_send ? send->block_bytes : receive->block_bytes;
     call->own_offset = call->comm->rank * call->block_bytes;
     call->args.count =
         tutti_collective_reduces(collective) ? (size_t)send->count : call->block_bytes;

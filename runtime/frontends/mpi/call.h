@@ -47,6 +47,15 @@ static inline bool tutti_mpi_call_is_pairwise(const struct tutti_mpi_call *call)
     return tutti_mpi_kind_is_pairwise(call->kind);
 }
 
+/* Whether this rank of an allgather, an allgatherv or an alltoall sends less than it receives from
+ * itself. The other ranks cannot know that, and go on to serve the call. So this one serves it too,
+ * in place, and its blocks end with whatever its receive buffer held. */
+static inline bool tutti_mpi_call_sends_too_little(const struct tutti_mpi_call *call)
+{
+    return call->has_two_sizes && call->send.block_bytes < call->own_bytes &&
+           !tutti_mpi_call_is_pairwise(call) && !tutti_collective_has_root(call->args.kind);
+}
+
 /* Whether no rank can complete the call if it fails on any. */
 static inline bool tutti_mpi_call_fails_everywhere(const struct tutti_mpi_call *call)
 {

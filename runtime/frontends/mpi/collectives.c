@@ -305,11 +305,11 @@ static int admit_and_run(struct tutti_mpi_call *call, int code, MPI_Request *req
     }
     if (!tutti_mpi_admit(call, run))
         return otherwise;
-    if (call->is_refused || (call->has_two_sizes && is_symmetric)) {
+    if (call->is_refused) {
         tutti_mpi_exchange_succeed(false, comm);
         return otherwise;
     }
-    if (call->has_two_sizes)
+    if (call->has_two_sizes && !tutti_mpi_call_sends_too_little(call))
         return tutti_mpi_exchange_fail_all(call, "the block for itself has two sizes");
     if (comm->has_gpus && tutti_mpi_call_may_be_on_gpu(call))
         return tutti_mpi_exchange_fail_all(call,

@@ -19,12 +19,23 @@ static bool place_in_one_buffer(const struct tutti_mpi_call *call, char *whole,
     return has_room;
 }
 
+/* The last block goes first, since the two buffers may start at one address. */
+static void move_short_blocks(const struct tutti_mpi_call *call, const char *send, char *receive)
+{
+    size_t bytes = call->send.block_bytes;
+    for (int block = call->send.blocks - 1; block >= 0 && bytes; block--)
+        memmove(receive + (call->send.blocks > 1 ? block * call->own_bytes : call->own_offset),
+                send + block * bytes, bytes);
+}
+
 bool tutti_mpi_staging_open(const struct tutti_mpi_call *call, struct tutti_mpi_copies *copies,
                             struct tutti_arguments *arguments)
 {
     char *send, *receive;
+    bool is_short = tutti_mpi_call_sends_too_little(call);
     if (!tutti_mpi_buffer_open(&call->send, &copies->send, true, &send) ||
-        !tutti_mpi_buffer_open(&call->receive, &copies->receive, call->is_in_place, &receive))
+        !tutti_mpi_buffer_open(&call->receive, &copies->receive, call->is_in_place || is_short,
+                               &receive))
         return false;
     bool has_one_buffer = call->kind == TUTTI_CALL_BROADCAST && call->send.blocks;
     *arguments = (struct tutti_arguments){.struct_size = sizeof *arguments,
@@ -40,6 +51,10 @@ bool tutti_mpi_staging_open(const struct tutti_mpi_call *call, struct tutti_mpi_
         arguments->send_offsets = call->vectors->send_offsets;
         arguments->receive_counts = call->vectors->receive_counts;
         arguments->receive_offsets = call->receive.pieces ? call->vectors->receive_offsets : NULL;
+    }
+    if (is_short) {
+        move_short_blocks(call, send, receive);
+        return place_in_one_buffer(call, receive, copies, arguments);
     }
     return !call->is_in_place ||
            place_in_one_buffer(call, call->send.blocks ? send : receive, copies, arguments);

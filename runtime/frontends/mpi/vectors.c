@@ -147,6 +147,10 @@ static int describe_movement(const struct tutti_mpi_invocation *invocation,
         call->own_offset = (send->blocks ? vectors->send_offsets : vectors->receive_offsets)[rank];
     call->has_two_sizes =
         send->blocks && receive->blocks && call->own_bytes != own_bytes(receive, rank);
+    if (call->kind == TUTTI_CALL_ALLGATHERV) {
+        call->own_bytes = vectors->receive_counts[rank];
+        call->own_offset = vectors->receive_offsets[rank];
+    }
     call->block_bytes = tutti_mpi_call_is_pairwise(call) ? 0 : receive->block_bytes / ranks;
     return MPI_SUCCESS;
 }

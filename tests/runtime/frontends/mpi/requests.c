@@ -319,6 +319,47 @@ static void roomy_receivers(void)
     }
 }
 
+/* Once the calls are served, rank 1 alone sends a shorter block, and then an empty one. */
+static void short_senders(void)
+{
+    for (int round = 0; round < 4; round++)
+        for (int way = 0; way < 4; way++) {
+            int sent = rank == 1 && round >= 2 ? 3 - round : 2, own[2 * RANKS],
+                all[2 * RANKS] = {0};
+            const int counts[] = {2, 2, 2}, places[] = {0, 2, 4};
+            MPI_Request request = MPI_REQUEST_NULL;
+            for (int i = 0; i < 2 * RANKS; i++)
+                own[i] = 10 * (rank + 1) + (way == 3 && sent ? i / sent : 0);
+            if (way == 0)
+                MPI_Allgatherv(own, sent, MPI_INT, all, counts, places, MPI_INT, WORLD);
+            if (way == 1)
+                MPI_Iallgatherv(own, sent, MPI_INT, all, counts, places, MPI_INT, WORLD, &request);
+            if (way == 2)
+                MPI_Iallgather(own, sent, MPI_INT, all, 2, MPI_INT, WORLD, &request);
+            if (way == 3)
+                MPI_Ialltoall(own, sent, MPI_INT, all, 2, MPI_INT, WORLD, &request);
+            wait_for(&request);
+            for (int i = 0; i < 2 * RANKS; i++) {
+                bool is_missing = i / 2 == 1 && round >= 2 && i % 2 >= 3 - round;
+                EXPECT(all[i] == (is_missing ? 0 : 10 * (i / 2 + 1) + (way == 3 ? rank : 0)));
+            }
+        }
+}
+
+/* MPI would report the truncation on rank 1 alone, and leave the others waiting. */
+static void long_sender(void)
+{
+    const int ones[] = {1, 1, 1}, places[] = {0, 1, 2};
+    int own[2] = {0}, all[RANKS];
+    MPI_Comm comm = warm_copy();
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    EXPECT(MPI_Allgatherv(own, 1, MPI_INT, all, ones, places, MPI_INT, comm) == MPI_SUCCESS);
+    PMPI_Barrier(comm);
+    EXPECT(MPI_Allgatherv(own, 1 + (rank == 1), MPI_INT, all, ones, places, MPI_INT, comm));
+    EXPECT(MPI_Barrier(comm) == MPI_SUCCESS && sum(1, comm) == RANKS);
+    MPI_Comm_free(&comm);
+}
+
 static void timed(void)
 {
     for (int i = 0; i < 100; i++) {
@@ -397,9 +438,11 @@ static const struct test_case cases[] = {
     CASE(freed_in_flight),
     CASE(invariant),
     CASE(late_start),
+    CASE(long_sender),
     CASE(persistent_orders),
     CASE(refusals),
     CASE(roomy_receivers),
+    CASE(short_senders),
     CASE(threads),
     CASE(timed),
     CASE(timed_with_mixed_types),

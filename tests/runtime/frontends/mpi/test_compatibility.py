@@ -155,6 +155,11 @@ class CompatibilityTest(CommandTest):
     def test_a_failed_request_reaches_its_communicators_handler(self):
         self.assertIn("ranks disagree on the count", self.requests("failure"))
 
+    def test_one_rank_whose_block_has_two_sizes_hangs_no_other(self):
+        report = self.requests("short_senders long_sender")
+        self.assertEqual(calls(report, "Iallgatherv", "Tutti"), 3 * 4)
+        self.assertIn("on rank 1, the block for itself has two sizes", report)
+
     def test_the_newer_calls_refuse_and_forgive_as_mpi_does(self):
         cases = "refusals roomy_receivers"
         plain = self.client(cases, preload=(), program="requests").stdout
