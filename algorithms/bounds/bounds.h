@@ -27,5 +27,8 @@ enum tutti_status tutti_bound_cut(const struct tutti_problem *problem,
 enum tutti_status tutti_bound_consider(const struct tutti_problem *problem,
                                        struct tutti_cost_bound *found,
                                        struct tutti_cost_bound *best, struct tutti_error *err);
+enum tutti_status tutti_bound_consider_for(const struct tutti_bound_subject *subject,
+                                           struct tutti_cost_bound *found,
+                                           struct tutti_cost_bound *best, struct tutti_error *err);
 
 #endif

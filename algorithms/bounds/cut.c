@@ -76,9 +76,10 @@ static enum tutti_status search_family(struct cut_search *cut_search,
     return TUTTI_OK;
 }
 
-enum tutti_status tutti_bound_cut(const struct tutti_problem *problem,
-                                  const struct tutti_budget *budget, struct tutti_cost_bound *out,
-                                  struct tutti_error *err)
+enum tutti_status tutti_bound_cut_family(const struct tutti_problem *problem,
+                                         struct tutti_cut_family family,
+                                         const struct tutti_budget *budget,
+                                         struct tutti_cost_bound *best, struct tutti_error *err)
 {
     const struct tutti_topology *topology = problem->routes->topology;
     struct cut_search cut_search = {
@@ -86,20 +87,27 @@ enum tutti_status tutti_bound_cut(const struct tutti_problem *problem,
         .widths = tutti_array_create(topology->link_count, sizeof *cut_search.widths),
         .cut.nodes = tutti_array_create(topology->node_count, sizeof *cut_search.cut.nodes),
     };
+    bool has_memory = cut_search.widths && cut_search.cut.nodes;
+    if (has_memory)
+        scale_widths(topology, cut_search.widths);
+    enum tutti_status status = has_memory ? search_family(&cut_search, family, budget, best, err)
+                                          : tutti_fail_memory(err, "looking for a cut");
+    tutti_cut_separator_close(&cut_search.separator);
+    free(cut_search.widths);
+    free(cut_search.cut.nodes);
+    return status;
+}
+
+enum tutti_status tutti_bound_cut(const struct tutti_problem *problem,
+                                  const struct tutti_budget *budget, struct tutti_cost_bound *out,
+                                  struct tutti_error *err)
+{
     struct tutti_cost_bound best = {.cost = {0, 1}};
     struct tutti_cut_family families[2];
     int family_count = tutti_cut_families(problem, families);
     enum tutti_status status = TUTTI_OK;
-    if (cut_search.widths && cut_search.cut.nodes)
-        scale_widths(topology, cut_search.widths);
-    else
-        status = tutti_fail_memory(err, "looking for a cut");
-    for (int i = 0; status == TUTTI_OK && i < family_count; i++) {
-        status = search_family(&cut_search, families[i], budget, &best, err);
-        tutti_cut_separator_close(&cut_search.separator);
-    }
-    free(cut_search.widths);
-    free(cut_search.cut.nodes);
+    for (int i = 0; status == TUTTI_OK && i < family_count; i++)
+        status = tutti_bound_cut_family(problem, families[i], budget, &best, err);
     if (status == TUTTI_OK)
         *out = best;
     else

@@ -1,5 +1,7 @@
 #include "algorithms/bounds/separation.h"
 
+#include <stdlib.h>
+
 int tutti_cut_families(const struct tutti_problem *problem, struct tutti_cut_family families[2])
 {
     enum tutti_collective collective = problem->collective;
@@ -59,6 +61,8 @@ void tutti_cut_separator_supply(struct tutti_cut_separator *separator, int64_t b
         bool is_source =
             separator->family.source == TUTTI_EVERY_RANK || separator->family.source == rank;
         bool passed = rank < separator->sink && is_sink(separator, rank);
+        passed |=
+            separator->family.reach && abs(rank - separator->family.sink) > separator->family.reach;
         int64_t supply = is_source ? block : 0;
         tutti_maxflow_set_capacity(separator->network, 2 * rank,
                                    passed ? TUTTI_FLOW_UNLIMITED : supply);

@@ -11,7 +11,14 @@
 struct tutti_cut_family {
     bool outward;
     int source, sink; /* a rank, or TUTTI_EVERY_RANK */
+    int reach; /* for one sink, unless 0: ranks whose numbers are further from it stay outside */
 };
+
+/* Copies the family's tightest cut over `best` if it proves more. It needs no routes. */
+enum tutti_status tutti_bound_cut_family(const struct tutti_problem *problem,
+                                         struct tutti_cut_family family,
+                                         const struct tutti_budget *budget,
+                                         struct tutti_cost_bound *best, struct tutti_error *err);
 
 /* Returns how many families it filled in. The tightest cut is in one of them, except for alltoall.
  */

@@ -191,6 +191,19 @@ static enum tutti_status take_winners(struct tutti_search *search, struct tutti_
     return status;
 }
 
+enum tutti_status tutti_search_take_winners(struct tutti_search *search, struct tutti_winners *out,
+                                            struct tutti_error *err)
+{
+    if (search->goal->kind == TUTTI_GOAL_ALL_SIZES)
+        return take_winners(search, out, err);
+    out->winners = calloc(1, sizeof *out->winners);
+    if (!out->winners)
+        return tutti_fail_memory(err, "ranking");
+    out->count = 1;
+    return take_result(search, tutti_pool_best(&search->pool), false, &out->winners->algorithm,
+                       err);
+}
+
 enum tutti_status tutti_search_sizes(const struct tutti_problem *problem,
                                      const struct tutti_goal *goal,
                                      const struct tutti_budget *budget, struct tutti_winners *out,

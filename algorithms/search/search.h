@@ -1,4 +1,5 @@
-/* The state and the stages of one search for one collective. Only this folder uses them. */
+/* The state and the stages of one search for one collective. Only this folder and quotient/ use
+ * them. */
 #ifndef TUTTI_ALGORITHMS_SEARCH_SEARCH_H
 #define TUTTI_ALGORITHMS_SEARCH_SEARCH_H
 
@@ -23,6 +24,10 @@ struct tutti_search {
 /* Finds the step bound and the tightest cut. */
 enum tutti_status tutti_search_open(struct tutti_search *search, struct tutti_error *err);
 void tutti_search_close(struct tutti_search *search);
+
+/* Takes what the goal asks for out of the pool, which is not empty, and gives it its claims. */
+enum tutti_status tutti_search_take_winners(struct tutti_search *search, struct tutti_winners *out,
+                                            struct tutti_error *err);
 
 /* Runs those of the stages below that the goal calls for. */
 enum tutti_status tutti_search_run_stages(struct tutti_search *search, struct tutti_error *err);

@@ -135,14 +135,13 @@ enum tutti_status tutti_cost_bound_evaluate(const struct tutti_cost_bound *bound
     return TUTTI_OK;
 }
 
-/* Finds the fewest sends from one node to another along any links, whether or not hardware would
- * route that way. Passing through a switch continues a send, and any other node ends it. */
-static enum tutti_status count_sends_over_links(const struct tutti_topology *topology, int from,
-                                                int to, int *out, struct tutti_error *err)
+/* Finds the fewest sends from one node to the others along any links, whether or not hardware would
+ * route that way. Passing through a switch continues a send, and any other node ends it. The result is by node, with 0 where nothing leads, or NULL when memory ran out. */
+static int *count_sends_over_links(const struct tutti_topology *topology, int from)
 {
     int *sends = tutti_array_create(3 * (size_t)topology->node_count, sizeof *sends);
     if (!sends)
-        return tutti_fail_memory(err, "checking a distance");
+        return NULL;
     int *current = sends + topology->node_count, *next = current + topology->node_count;
     int current_count = 1;
     current[0] = from;
@@ -165,8 +164,24 @@ static enum tutti_status count_sends_over_links(const struct tutti_topology *top
         while (next_count > 0)
             current[current_count++] = next[--next_count];
     }
-    *out = sends[to];
+    return sends;
+}
+
+enum tutti_status tutti_step_bound_from(const struct tutti_topology *topology, int from,
+                                        struct tutti_step_bound *out, struct tutti_error *err)
+{
+    int *sends = count_sends_over_links(topology, topology->rank_nodes[from]);
+    if (!sends)
+        return tutti_fail_memory(err, "measuring distances");
+    *out = (struct tutti_step_bound){0, from, from};
+    int to = 0;
+    for (; to < topology->rank_count && sends[topology->rank_nodes[to]] != 0; to++)
+        if (sends[topology->rank_nodes[to]] > out->steps)
+            *out = (struct tutti_step_bound){sends[topology->rank_nodes[to]], from, to};
     free(sends);
+    if (to < topology->rank_count)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "rank %d (%s) is unreachable from rank %d (%s): no path leads there",
+                          to, tutti_topology_rank(topology, to)->name, from, tutti_topology_rank(topology, from)->name);
     return TUTTI_OK;
 }
 
@@ -207,10 +222,14 @@ enum tutti_status tutti_step_bound_check(const struct tutti_step_bound *bound,
         return tutti_fail(err, TUTTI_ERR_INVALID, "nothing of rank %d needs to reach rank %d",
                           bound->from, bound->to);
     const struct tutti_topology *topology = subject->topology;
-    int from = topology->rank_nodes[bound->from], to = topology->rank_nodes[bound->to], sends = 0;
+    int from = topology->rank_nodes[bound->from], to = topology->rank_nodes[bound->to];
     /* The count over links is a lower bound, and is nearly always enough. It saves listing the
      * millions of routes of a large machine. */
-    TUTTI_TRY(count_sends_over_links(topology, from, to, &sends, err));
+    int *distances = count_sends_over_links(topology, from);
+    if (!distances)
+        return tutti_fail_memory(err, "checking a distance");
+    int sends = distances[to];
+    free(distances);
     if (sends < bound->steps && subject->rule != TUTTI_ROUTES_ANY)
         TUTTI_TRY(count_sends_over_routes(subject, from, to, &sends, err));
     if (sends < bound->steps)
