@@ -64,7 +64,8 @@ struct tutti_bound_subject {
 enum tutti_status tutti_step_bound_check(const struct tutti_step_bound *bound,
                                          const struct tutti_bound_subject *subject,
                                          struct tutti_error *err);
-/* The rank that is farthest from one, along any path. TUTTI_ERR_INPUT if some rank is unreachable. */
+/* The rank that is farthest from one, along any path. TUTTI_ERR_INPUT if some rank is unreachable.
+ */
 enum tutti_status tutti_step_bound_from(const struct tutti_topology *topology, int from,
                                         struct tutti_step_bound *out, struct tutti_error *err);
 /* Computes the bound that the witness proves, whatever `bound->cost` says. Returns

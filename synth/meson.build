@@ -75,6 +75,7 @@ synth_sources = files(
   'show/steps.c',
   'show/usage.c',
   'source_options.c',
+  'symmetric.c',
   'verdict.c',
 )
 

@@ -75,6 +75,17 @@
  * be faster than this. */
 #define TUTTI_EXPORT_CHANNEL_GB_PER_S 25
 
+/* Symmetric synthesis */
+
+/* Up to the first number of ranks the general search is quick and its files are small. Up to the
+ * second it takes seconds, and is worth them where the symmetric result is further from the bound
+ * than the first gap. Beyond that it takes minutes and hundreds of MB, and the second gap applies,
+ * which is what a cluster loses when every host does without one of eight NICs. */
+#define TUTTI_SOLVE_MAX_RANKS_WITHOUT_SYMMETRY 256
+#define TUTTI_SOLVE_MAX_RANKS_FOR_QUICK_SEARCH 1024
+#define TUTTI_SOLVE_SYMMETRIC_GAP 0.01
+#define TUTTI_SOLVE_DAMAGED_GAP 0.15
+
 /* synth show */
 
 /* Text that fills some pages. Longer schedules are read a step at a time, with --step. */

@@ -9,6 +9,7 @@
 #include "support/file.h"
 #include "support/progress.h"
 #include "synth/report.h"
+#include "synth/symmetric.h"
 
 #define COMMON(name, value, type, field, help) \
     TUTTI_OPTION(name, value, type, struct tutti_common_settings, field, help)
@@ -117,12 +118,12 @@ enum tutti_status tutti_session_choose_sum_tree(struct tutti_session *session,
 
 static enum tutti_status open_routes(const struct tutti_invocation *call,
                                      const struct tutti_problem *problem,
+                                     const struct tutti_topology *topology,
                                      struct tutti_routes **routes, struct tutti_error *err)
 {
-    struct tutti_topology *topology;
-    TUTTI_TRY(tutti_session_open_topology(call, call->operands[0], &topology, err));
     enum tutti_status status = tutti_routes_create(topology, routes, err);
-    tutti_topology_release(topology);
+    if (status == TUTTI_ERR_INPUT)
+        tutti_symmetric_advise(err);
     if (status == TUTTI_OK)
         status = tutti_routes_check_reach(*routes, problem->collective, problem->root, err);
     if (status != TUTTI_OK)
@@ -130,10 +131,37 @@ static enum tutti_status open_routes(const struct tutti_invocation *call,
     return status;
 }
 
+/* Leaves *routes NULL if the shortcut has done the work. */
+static enum tutti_status open_machine(struct tutti_session *session,
+                                      tutti_session_shortcut *shortcut,
+                                      struct tutti_routes **routes, struct tutti_error *err)
+{
+    struct tutti_topology *topology;
+    TUTTI_TRY(
+        tutti_session_open_topology(session->call, session->call->operands[0], &topology, err));
+    bool is_done = false;
+    enum tutti_status status = shortcut ? shortcut(session, topology, &is_done, err) : TUTTI_OK;
+    if (status == TUTTI_OK && !is_done) {
+        tutti_session_release_signals();
+        status = open_routes(session->call, &session->problem, topology, routes, err);
+    }
+    tutti_topology_release(topology);
+    return status;
+}
+
 enum tutti_status tutti_session_run(struct tutti_invocation *call,
                                     enum tutti_status (*work)(struct tutti_session *session,
                                                               struct tutti_error *err),
                                     struct tutti_error *err)
+{
+    return tutti_session_run_with(call, NULL, work, err);
+}
+
+enum tutti_status tutti_session_run_with(struct tutti_invocation *call,
+                                         tutti_session_shortcut *shortcut,
+                                         enum tutti_status (*work)(struct tutti_session *session,
+                                                                   struct tutti_error *err),
+                                         struct tutti_error *err)
 {
     const struct tutti_common_settings *settings = call->settings;
     struct tutti_session session = {
@@ -144,8 +172,8 @@ enum tutti_status tutti_session_run(struct tutti_invocation *call,
     if (call->operand_count > 1)
         TUTTI_TRY(tutti_collective_parse(call->operands[1], &session.problem.collective, err));
     struct tutti_routes *routes = NULL;
-    enum tutti_status status = open_routes(call, &session.problem, &routes, err);
-    if (status == TUTTI_OK) {
+    enum tutti_status status = open_machine(&session, shortcut, &routes, err);
+    if (status == TUTTI_OK && routes) {
         tutti_report_runtime_needs(routes->topology);
         session.problem.routes = routes;
         if (!tutti_collective_has_root(session.problem.collective))

@@ -70,4 +70,15 @@ enum tutti_status tutti_session_run(struct tutti_invocation *call,
                                                               struct tutti_error *err),
                                     struct tutti_error *err);
 
+/* The same, but first `shortcut`, unless NULL, gets the session while it has no routes. If it sets
+ * *is_done, none are listed. */
+typedef enum tutti_status tutti_session_shortcut(struct tutti_session *session,
+                                                 const struct tutti_topology *topology,
+                                                 bool *is_done, struct tutti_error *err);
+enum tutti_status tutti_session_run_with(struct tutti_invocation *call,
+                                         tutti_session_shortcut *shortcut,
+                                         enum tutti_status (*work)(struct tutti_session *session,
+                                                                   struct tutti_error *err),
+                                         struct tutti_error *err);
+
 #endif

@@ -136,7 +136,8 @@ enum tutti_status tutti_cost_bound_evaluate(const struct tutti_cost_bound *bound
 }
 
 /* Finds the fewest sends from one node to the others along any links, whether or not hardware would
- * route that way. Passing through a switch continues a send, and any other node ends it. The result is by node, with 0 where nothing leads, or NULL when memory ran out. */
+ * route that way. Passing through a switch continues a send, and any other node ends it. The result
+ * is by node, with 0 where nothing leads, or NULL when memory ran out. */
 static int *count_sends_over_links(const struct tutti_topology *topology, int from)
 {
     int *sends = tutti_array_create(3 * (size_t)topology->node_count, sizeof *sends);
@@ -180,8 +181,10 @@ enum tutti_status tutti_step_bound_from(const struct tutti_topology *topology, i
             *out = (struct tutti_step_bound){sends[topology->rank_nodes[to]], from, to};
     free(sends);
     if (to < topology->rank_count)
-        return tutti_fail(err, TUTTI_ERR_INPUT, "rank %d (%s) is unreachable from rank %d (%s): no path leads there",
-                          to, tutti_topology_rank(topology, to)->name, from, tutti_topology_rank(topology, from)->name);
+        return tutti_fail(err, TUTTI_ERR_INPUT,
+                          "rank %d (%s) is unreachable from rank %d (%s): no path leads there", to,
+                          tutti_topology_rank(topology, to)->name, from,
+                          tutti_topology_rank(topology, from)->name);
     return TUTTI_OK;
 }
 

@@ -18,6 +18,7 @@
 #include "synth/policy.h"
 #include "synth/report.h"
 #include "synth/session.h"
+#include "synth/symmetric.h"
 #include "synth/verdict.h"
 
 struct settings {
@@ -26,6 +27,7 @@ struct settings {
     int64_t rounds;
     int goal;
     int64_t size_bytes;
+    bool symmetric;
     const char *output, *model_file;
     const struct tutti_engine *engine; /* the one that common.engine names */
 };
@@ -46,6 +48,8 @@ static const struct tutti_option FLAGS[] = {
             "fewest steps or least pipelined cost; the other breaks ties"),
      .choices = GOALS},
     {OPTION("size", "BYTES", SIZE, size_bytes, "least predicted time for a message of that size")},
+    {OPTION("symmetric", NULL, FLAG, symmetric,
+            "use only the wiring's symmetry, which is otherwise tried first past 256 ranks")},
     {OPTION("output", "FILE", PATH, output,
             "write the algorithm, or a certificate that there is none; - is standard output"),
      .letter = 'o'},
@@ -203,6 +207,33 @@ static enum tutti_status solve_goal(struct tutti_session *session, struct tutti_
     return deliver(session, &answer, err);
 }
 
+static enum tutti_status solve_by_symmetry(struct tutti_session *session,
+                                           const struct tutti_topology *topology, bool *is_done,
+                                           struct tutti_error *err)
+{
+    const struct settings *settings = session->call->settings;
+    if (settings->chunks || settings->engine ||
+        (settings->common.invariant && tutti_collective_reduces(session->problem.collective)))
+        return settings->symmetric ? tutti_fail(err, TUTTI_ERR_INPUT,
+                                                "--symmetric takes a --goal or a --size, and "
+                                                "neither --engine nor --invariant")
+                                   : TUTTI_OK;
+    struct tutti_goal goal = {
+        .kind = tutti_cli_given(session->call, "size") ? TUTTI_GOAL_SIZE : settings->goal,
+        .message_bytes = (double)settings->size_bytes,
+        .model = session->model,
+    };
+    struct tutti_answer answer = {0};
+    session->budget = tutti_session_budget(session->call);
+    TUTTI_TRY(tutti_symmetric_solve(topology, session->problem.collective, &goal, &session->budget,
+                                    settings->symmetric, &answer.algorithm, err));
+    *is_done = answer.algorithm || tutti_budget_spent(&session->budget);
+    if (!*is_done)
+        return TUTTI_OK;
+    tutti_report_runtime_needs(topology);
+    return deliver(session, &answer, err);
+}
+
 /* A mistyped folder should not cost the user the search. */
 static enum tutti_status check_output(const char *path, struct tutti_error *err)
 {
@@ -233,7 +264,8 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
                           "--write-model needs an instance: give --chunks and --steps");
     if (settings->output)
         TUTTI_TRY(check_output(settings->output, err));
-    return tutti_session_run(call, is_instance ? solve_instance : solve_goal, err);
+    return tutti_session_run_with(call, solve_by_symmetry,
+                                  is_instance ? solve_instance : solve_goal, err);
 }
 
 const struct tutti_command tutti_solve_command = {

@@ -1,0 +1,87 @@
+#include "synth/symmetric.h"
+
+#include "ir/claims.h"
+#include "ir/maxima.h"
+#include "synth/policy.h"
+
+void tutti_symmetric_advise(struct tutti_error *err)
+{
+    struct tutti_error cause = *err;
+    tutti_error_set(
+        err,
+        "%s. Keep a part of it with --ranks. At this size only synth solve and synth build "
+        "work, for allgather, reducescatter, allreduce and alltoall with the default engine, on "
+        "a torus or on like hosts under equal switches, numbered in order",
+        cause.message);
+}
+
+static bool may_have_all_routes(const struct tutti_topology *topology)
+{
+    return (int64_t)topology->rank_count * topology->rank_count <= TUTTI_MAX_ROUTES;
+}
+
+static enum tutti_status judge(const struct tutti_algorithm *algorithm,
+                               const struct tutti_goal *goal, bool *is_good,
+                               struct tutti_error *err)
+{
+    struct tutti_cost cost;
+    TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
+    struct tutti_optimality optimality = tutti_claims_optimality(algorithm, &cost);
+    if (algorithm->topology->rank_count > TUTTI_SOLVE_MAX_RANKS_FOR_QUICK_SEARCH)
+        *is_good = goal->kind != TUTTI_GOAL_BANDWIDTH || optimality.gap <= TUTTI_SOLVE_DAMAGED_GAP;
+    else
+        *is_good = optimality.gap <= TUTTI_SOLVE_SYMMETRIC_GAP ||
+                   (goal->kind == TUTTI_GOAL_LATENCY && optimality.by_witness[TUTTI_OPTIMUM_STEPS]);
+    return TUTTI_OK;
+}
+
+static enum tutti_status search(const struct tutti_topology *topology,
+                                enum tutti_collective collective, const struct tutti_goal *goal,
+                                const struct tutti_budget *budget, const char **obstacle,
+                                struct tutti_algorithm **out, struct tutti_error *err)
+{
+    struct tutti_orbit_graph *quotient;
+    TUTTI_TRY(tutti_orbit_graph_create(topology, &quotient, err));
+    *obstacle =
+        quotient
+            ? "the links that all hosts share do not reach every rank, or the sends are too many"
+            : "too few shifts of the ranks keep its wiring";
+    if (!quotient)
+        return TUTTI_OK;
+    struct tutti_winners winners;
+    enum tutti_status status =
+        tutti_orbit_graph_search(quotient, collective, goal, budget, &winners, err);
+    if (status == TUTTI_OK && winners.count) {
+        *out = winners.winners->algorithm;
+        winners.winners->algorithm = NULL;
+    }
+    tutti_winners_clear(&winners);
+    tutti_orbit_graph_destroy(quotient);
+    return status;
+}
+
+enum tutti_status tutti_symmetric_solve(const struct tutti_topology *topology,
+                                        enum tutti_collective collective,
+                                        const struct tutti_goal *goal,
+                                        const struct tutti_budget *budget, bool is_required,
+                                        struct tutti_algorithm **out, struct tutti_error *err)
+{
+    *out = NULL;
+    if (!is_required && topology->rank_count <= TUTTI_SOLVE_MAX_RANKS_WITHOUT_SYMMETRY)
+        return TUTTI_OK;
+    const char *obstacle = "only allgather, reducescatter, allreduce and alltoall have one";
+    if (tutti_orbit_graph_serves(collective))
+        TUTTI_TRY(search(topology, collective, goal, budget, &obstacle, out, err));
+    if (tutti_budget_spent(budget) || (*out && (is_required || !may_have_all_routes(topology))))
+        return TUTTI_OK;
+    if (is_required)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "--symmetric: no symmetric %s on '%s': %s",
+                          tutti_collective_name(collective), topology->name, obstacle);
+    bool is_good = false;
+    enum tutti_status status = *out ? judge(*out, goal, &is_good, err) : TUTTI_OK;
+    if (!is_good) {
+        tutti_algorithm_destroy(*out);
+        *out = NULL;
+    }
+    return status;
+}
