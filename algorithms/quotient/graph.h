@@ -2,6 +2,7 @@
 #ifndef TUTTI_ALGORITHMS_QUOTIENT_GRAPH_H
 #define TUTTI_ALGORITHMS_QUOTIENT_GRAPH_H
 
+#include "algorithms/problem.h"
 #include "algorithms/quotient/axes.h"
 #include "algorithms/quotient/quotient.h"
 

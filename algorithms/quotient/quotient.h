@@ -1,10 +1,9 @@
 /* Synthesis by symmetry, for machines of any size. It builds the sends of one chunk for each orbit,
- * and balances them over the orbits of the links. It needs no solver and no table of all routes,
- * and the same input always gives the same algorithms. */
+ * and balances them over the orbits of the links. It needs no solver and no table of all routes. */
 #ifndef TUTTI_ALGORITHMS_QUOTIENT_QUOTIENT_H
 #define TUTTI_ALGORITHMS_QUOTIENT_QUOTIENT_H
 
-#include "algorithms/search/goal.h"
+#include "ir/topology.h"
 
 /* A topology with its symmetry, and the routes from one node of each orbit. It never changes. */
 struct tutti_orbit_graph;
@@ -13,18 +12,5 @@ struct tutti_orbit_graph;
 enum tutti_status tutti_orbit_graph_create(const struct tutti_topology *topology,
                                            struct tutti_orbit_graph **out, struct tutti_error *err);
 void tutti_orbit_graph_destroy(struct tutti_orbit_graph *quotient);
-
-/* Allgather, reducescatter, allreduce and alltoall. A root would break the symmetry. */
-bool tutti_orbit_graph_serves(enum tutti_collective collective);
-
-/* One winner, or several for TUTTI_GOAL_ALL_SIZES. They are named and carry their claims, and past
- * 64 ranks they are symmetric algorithms. There are none for another collective, for a goal with a
- * summation tree, or if the search gave up. `budget` may be NULL. Clear `out` even after a failure.
- */
-enum tutti_status tutti_orbit_graph_search(const struct tutti_orbit_graph *quotient,
-                                           enum tutti_collective collective,
-                                           const struct tutti_goal *goal,
-                                           const struct tutti_budget *budget,
-                                           struct tutti_winners *out, struct tutti_error *err);
 
 #endif

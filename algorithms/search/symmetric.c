@@ -1,4 +1,6 @@
 /* Tries sets of arcs, numbers of chunks and prices of a step, as far as the goal calls for them. */
+#include "algorithms/search/symmetric.h"
+
 #include <math.h>
 
 #include "algorithms/quotient/bounds.h"
