@@ -17,6 +17,11 @@ struct tutti_engine_request {
     bool hurried;   /* one of many searches: spend tenths of a second rather than tens of seconds */
     /* The result will be reversed into a reduction, so a relay may pass a chunk on only once. */
     bool for_reduction;
+    /* The engine for lists of blocks makes one run of a whole search. It wants to know whether the
+     * goal is the fewest steps, or has a use for algorithms that are shorter but dearer. It raises
+     * `raised_bound`, which is the cost of `bounds`, as it goes. */
+    bool wants_fewest, wants_shorter;
+    struct tutti_cost_bound *raised_bound;
 
     /* The best that the search holds within these limits, which `offer` keeps up to date. The steps
      * are 0 while it holds nothing. */

@@ -15,6 +15,13 @@ struct tutti_instance {
     int64_t rounds;
 };
 
+/* Creates an algorithm with no steps for the problem, be its collective named or a list. */
+enum tutti_status tutti_algorithm_create_for(const char *name, const struct tutti_problem *problem,
+                                             int chunks, struct tutti_algorithm **out,
+                                             struct tutti_error *err);
+/* The chunks of all its blocks. */
+int64_t tutti_instance_chunk_count(const struct tutti_instance *instance);
+
 /* About the least effort with which a schedule could be written down at all. */
 int64_t tutti_instance_least_effort(const struct tutti_instance *instance);
 

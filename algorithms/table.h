@@ -13,6 +13,7 @@
     OTHER(tutti_engine_breadth_first)      \
     OTHER(tutti_engine_packing)            \
     OTHER(tutti_engine_paths)              \
+    OTHER(tutti_engine_columns)            \
     OTHER(tutti_engine_exchange)           \
     OTHER(tutti_engine_spanning)           \
     OTHER(tutti_engine_tree_pairs)         \

@@ -13,6 +13,12 @@ static inline int64_t tutti_round_weight(const struct tutti_block_list *list)
     return list ? list->largest_bytes : 1;
 }
 
+/* For one block past the last, it gives the number of chunks. */
+static inline int tutti_first_chunk(const struct tutti_algorithm *algorithm, int block)
+{
+    return algorithm->list ? algorithm->first_chunks[block] : block * algorithm->chunks;
+}
+
 int tutti_chunk_block(const struct tutti_algorithm *algorithm, int chunk);
 int64_t tutti_listed_chunk_weight(const struct tutti_algorithm *algorithm, int chunk);
 

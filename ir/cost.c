@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "ir/chain.h"
 #include "ir/chunks.h"
@@ -228,6 +229,15 @@ struct tutti_cost tutti_cost_of_bound(const struct tutti_routes *routes,
             fmin(cost.ll_slowdown, tutti_busy_times_real(&one, &hardware, TUTTI_WIRE_LL));
     }
     return cost;
+}
+
+struct tutti_fraction_text tutti_cost_format(struct tutti_fraction cost,
+                                             const struct tutti_block_list *list)
+{
+    struct tutti_fraction_text result = tutti_fraction_format(cost);
+    if (list && cost.denominator >= 1000)
+        snprintf(result.text, sizeof result.text, "%.6g", tutti_fraction_value(cost));
+    return result;
 }
 
 void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int64_t *load)

@@ -53,6 +53,10 @@ void tutti_cost_set_list(struct tutti_cost *cost, const struct tutti_topology *t
 double tutti_cost_round_us_per_byte(const struct tutti_topology *topology,
                                     enum tutti_collective collective);
 
+/* For people. A list's costs are fractions of its sizes in bytes, and read better as decimals. */
+struct tutti_fraction_text tutti_cost_format(struct tutti_fraction cost,
+                                             const struct tutti_block_list *list);
+
 /* Adds to `load`, by resource, the weight of the chunks (ir/chunks.h) that the algorithm sends over
  * it. */
 void tutti_algorithm_add_load(const struct tutti_algorithm *algorithm, int64_t *load);

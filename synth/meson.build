@@ -1,4 +1,4 @@
-synth_dependencies = [algorithms, encoders, topologies]
+synth_dependencies = [algorithms, encoders, matrix, topologies]
 
 # Everything but main(), so that tests can link it.
 synth_sources = files(
@@ -11,6 +11,7 @@ synth_sources = files(
   'build/sharing_gain.c',
   'build/summary.c',
   'build/writer.c',
+  'collective.c',
   'commands/build.c',
   'commands/compare.c',
   'commands/explain.c',

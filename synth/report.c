@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/blocks.h"
 #include "ir/claims.h"
 #include "ir/cost.h"
 #include "ir/json.h"
@@ -63,6 +64,12 @@ static enum tutti_status describe_as_json(const struct tutti_algorithm *algorith
         tutti_json_set(&json, "file", tutti_json_text(path));
     tutti_json_set(&json, "name", tutti_json_text(algorithm->name));
     tutti_json_set(&json, "collective", json_string(tutti_collective_name(algorithm->collective)));
+    if (algorithm->list)
+        tutti_json_set(&json, "traffic",
+                       json_pack("{sosisIsI}", "name", tutti_json_text(algorithm->list->name),
+                                 "blocks", algorithm->list->count, "largest_block_bytes",
+                                 (json_int_t)algorithm->list->largest_bytes, "message_bytes",
+                                 (json_int_t)algorithm->list->message_bytes));
     tutti_json_set(&json, "topology", tutti_json_text(topology->name));
     tutti_json_set(&json, "root", json_integer(algorithm->root));
     tutti_json_set(&json, "ranks", json_integer(topology->rank_count));
@@ -98,6 +105,24 @@ struct tutti_title tutti_report_title(const struct tutti_topology *topology,
     return title;
 }
 
+struct tutti_title tutti_report_list_title(const struct tutti_topology *topology,
+                                           const struct tutti_block_list *list)
+{
+    struct tutti_title title;
+    snprintf(title.text, sizeof title.text, "%.40s of %d block%s on %.150s (%d rank%s)", list->name,
+             list->count, list->count == 1 ? "" : "s", topology->name, topology->rank_count,
+             topology->rank_count == 1 ? "" : "s");
+    tutti_text_make_printable(title.text);
+    return title;
+}
+
+struct tutti_title tutti_report_algorithm_title(const struct tutti_algorithm *algorithm)
+{
+    return algorithm->list
+               ? tutti_report_list_title(algorithm->topology, algorithm->list)
+               : tutti_report_title(algorithm->topology, algorithm->collective, algorithm->root);
+}
+
 double tutti_report_gb_per_s(const struct tutti_topology *topology,
                              enum tutti_collective collective, struct tutti_fraction cost)
 {
@@ -131,10 +156,11 @@ static enum tutti_status describe_as_text(FILE *stream, const char *verdict,
     struct tutti_cost cost;
     TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
     fprintf(stream, "%s: %s, %s\n", verdict, algorithm->name,
-            tutti_report_title(algorithm->topology, algorithm->collective, algorithm->root).text);
+            tutti_report_algorithm_title(algorithm).text);
     fprintf(stream, "  (C,S,R) = (%d,%d,%" PRId64 "); rounds per chunk: %s stepwise, %s pipelined",
             algorithm->chunks, algorithm->step_count, tutti_algorithm_rounds(algorithm),
-            tutti_fraction_format(cost.stepwise).text, tutti_fraction_format(cost.pipelined).text);
+            tutti_fraction_format(cost.stepwise).text,
+            tutti_cost_format(cost.pipelined, algorithm->list).text);
     if (cost.steps)
         fprintf(stream, " (%.4g GB/s)", tutti_cost_gb_per_s(&cost));
     fputc('\n', stream);

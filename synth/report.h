@@ -14,6 +14,11 @@ struct tutti_title {
 struct tutti_title tutti_report_title(const struct tutti_topology *topology,
                                       enum tutti_collective collective, int root);
 
+/* "alltoallv of 56 blocks on dgx1 (8 ranks)". */
+struct tutti_title tutti_report_list_title(const struct tutti_topology *topology,
+                                           const struct tutti_block_list *list);
+struct tutti_title tutti_report_algorithm_title(const struct tutti_algorithm *algorithm);
+
 /* The message bytes over time that a cost in rounds per chunk amounts to. */
 double tutti_report_gb_per_s(const struct tutti_topology *topology,
                              enum tutti_collective collective, struct tutti_fraction cost);

@@ -4,10 +4,14 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "algorithms/bounds/bounds.h"
 #include "algorithms/invariant/choice.h"
 #include "ir/maxima.h"
+#include "support/array.h"
 #include "support/file.h"
 #include "support/progress.h"
+#include "support/text.h"
+#include "synth/collective.h"
 #include "synth/report.h"
 #include "synth/symmetric.h"
 
@@ -27,6 +31,12 @@ const struct tutti_option tutti_search_flags[] = {
     {COMMON("jobs", "N", INT, jobs, "threads to use (default: one for each core)"), .letter = 'j',
      .least = 1, .most = 1024},
     {COMMON("seed", "N", INT64, seed, "the same input and seed give the same file"), .preset = "0"},
+    {0},
+};
+
+const struct tutti_option tutti_traffic_flags[] = {
+    {COMMON("matrix", "FILE", PATH, matrix,
+            "for alltoallv: the bytes from each row's rank to each column's, as CSV")},
     {0},
 };
 
@@ -124,7 +134,7 @@ static enum tutti_status open_routes(const struct tutti_invocation *call,
     enum tutti_status status = tutti_routes_create(topology, routes, err);
     if (status == TUTTI_ERR_INPUT)
         tutti_symmetric_advise(err);
-    if (status == TUTTI_OK)
+    if (status == TUTTI_OK && problem->collective != TUTTI_CUSTOM)
         status = tutti_routes_check_reach(*routes, problem->collective, problem->root, err);
     if (status != TUTTI_OK)
         tutti_error_prefix(err, "%s", tutti_file_origin(call->operands[0]));
@@ -149,6 +159,32 @@ static enum tutti_status open_machine(struct tutti_session *session,
     return status;
 }
 
+static enum tutti_status parse_collective(const struct tutti_invocation *call,
+                                          enum tutti_collective *out, struct tutti_error *err)
+{
+    const struct tutti_common_settings *settings = call->settings;
+    for (size_t i = 0; i < TUTTI_LENGTH(call->command->groups); i++)
+        if (call->command->groups[i].options == tutti_traffic_flags)
+            return tutti_collective_operand_parse(call->operands[1], settings->matrix, out, err);
+    if (tutti_names_match(call->operands[1], "alltoallv") || tutti_file_is_json(call->operands[1]))
+        return tutti_collective_require_named(TUTTI_CUSTOM, "this command", err);
+    return tutti_collective_parse(call->operands[1], out, err);
+}
+
+static enum tutti_status open_list(struct tutti_session *session, struct tutti_block_list **list,
+                                   struct tutti_error *err)
+{
+    const struct tutti_common_settings *settings = session->call->settings;
+    TUTTI_TRY(tutti_collective_operand_load(session->call->operands[1], settings->matrix,
+                                            session->problem.routes->topology->rank_count, list,
+                                            err));
+    session->problem.list = *list;
+    if (settings->invariant && (*list)->reduces)
+        return tutti_collective_require_named(TUTTI_CUSTOM, "--invariant", err);
+    struct tutti_step_bound farthest;
+    return tutti_bound_steps(&session->problem, &farthest, err);
+}
+
 enum tutti_status tutti_session_run(struct tutti_invocation *call,
                                     enum tutti_status (*work)(struct tutti_session *session,
                                                               struct tutti_error *err),
@@ -170,12 +206,16 @@ enum tutti_status tutti_session_run_with(struct tutti_invocation *call,
         .model = tutti_session_model(call),
     };
     if (call->operand_count > 1)
-        TUTTI_TRY(tutti_collective_parse(call->operands[1], &session.problem.collective, err));
+        TUTTI_TRY(parse_collective(call, &session.problem.collective, err));
     struct tutti_routes *routes = NULL;
-    enum tutti_status status = open_machine(&session, shortcut, &routes, err);
+    struct tutti_block_list *list = NULL;
+    bool is_list = session.problem.collective == TUTTI_CUSTOM;
+    enum tutti_status status = open_machine(&session, is_list ? NULL : shortcut, &routes, err);
+    session.problem.routes = routes;
+    if (status == TUTTI_OK && is_list)
+        status = open_list(&session, &list, err);
     if (status == TUTTI_OK && routes) {
         tutti_report_runtime_needs(routes->topology);
-        session.problem.routes = routes;
         if (!tutti_collective_has_root(session.problem.collective))
             session.problem.root = 0;
         session.budget = tutti_session_budget(call);
@@ -183,6 +223,7 @@ enum tutti_status tutti_session_run_with(struct tutti_invocation *call,
         tutti_progress_clear();
     }
     free(session.sum_tree);
+    tutti_block_list_release(list);
     tutti_routes_destroy(routes);
     return status;
 }

@@ -12,6 +12,7 @@
 struct tutti_common_settings {
     struct tutti_source_options source;
     int root;
+    const char *matrix;
     const char *engine;
     double timeout_s; /* 0 for none */
     int jobs;
@@ -20,7 +21,7 @@ struct tutti_common_settings {
     struct tutti_cost_model model;
 };
 
-extern const struct tutti_option tutti_search_flags[], tutti_model_flags[];
+extern const struct tutti_option tutti_search_flags[], tutti_model_flags[], tutti_traffic_flags[];
 #define TUTTI_SOURCE_GROUP                \
     {                                     \
         "Topology", tutti_source_flags, 0 \
@@ -28,6 +29,11 @@ extern const struct tutti_option tutti_search_flags[], tutti_model_flags[];
 #define TUTTI_SEARCH_GROUP              \
     {                                   \
         "Search", tutti_search_flags, 0 \
+    }
+/* A command that has this group takes a list of blocks as its COLLECTIVE. */
+#define TUTTI_TRAFFIC_GROUP               \
+    {                                     \
+        "Traffic", tutti_traffic_flags, 0 \
     }
 #define TUTTI_MODEL_GROUP                      \
     {                                          \

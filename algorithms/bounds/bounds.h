@@ -18,7 +18,7 @@ static inline struct tutti_bound_subject tutti_problem_subject(const struct tutt
 enum tutti_status tutti_bound_steps(const struct tutti_problem *problem,
                                     struct tutti_step_bound *out, struct tutti_error *err);
 
-/* The tightest cut of the links, by max-flow alone; for alltoall, a good one. */
+/* The tightest cut of the links, by max-flow alone; for alltoall and lists, a good one. */
 enum tutti_status tutti_bound_cut(const struct tutti_problem *problem,
                                   const struct tutti_budget *budget, struct tutti_cost_bound *out,
                                   struct tutti_error *err);

@@ -1,7 +1,7 @@
 /* Finds the cut with the highest ratio of blocks to bandwidth, by Dinkelbach's method. The links
  * are scaled by the ratio of the best cut so far, and any cut that is then too narrow has a higher
  * one. */
-#include "algorithms/bounds/bounds.h"
+#include "algorithms/bounds/blocks.h"
 #include "algorithms/bounds/separation.h"
 #include "support/array.h"
 
@@ -81,6 +81,8 @@ enum tutti_status tutti_bound_cut_family(const struct tutti_problem *problem,
                                          const struct tutti_budget *budget,
                                          struct tutti_cost_bound *best, struct tutti_error *err)
 {
+    if (problem->list)
+        return tutti_bound_list_cut(problem, out, err);
     const struct tutti_topology *topology = problem->routes->topology;
     struct cut_search cut_search = {
         .problem = problem,

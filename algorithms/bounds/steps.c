@@ -2,7 +2,7 @@
  * ranks whose data could have reached it. */
 #include <string.h>
 
-#include "algorithms/bounds/bounds.h"
+#include "algorithms/bounds/blocks.h"
 #include "support/array.h"
 
 struct reachability {
@@ -54,6 +54,8 @@ static bool take_step(struct reachability *reachability)
 enum tutti_status tutti_bound_steps(const struct tutti_problem *problem,
                                     struct tutti_step_bound *out, struct tutti_error *err)
 {
+    if (problem->list)
+        return tutti_bound_list_steps(problem, out, err);
     const struct tutti_topology *topology = problem->routes->topology;
     struct reachability reachability = {.problem = problem,
                                         .words = (topology->rank_count + 63) / 64};

@@ -53,7 +53,8 @@ static inline void relax(struct tutti_paths *paths, int from, int route, double 
     const struct tutti_hop *start = &paths->hops[from];
     struct tutti_hop hop = {paths->routes->routes[route].destination, route, from, start->sends + 1,
                             start->price + route_price};
-    if (hop.price >= price_of(paths, hop.node) * CHEAPER)
+    if (hop.price >= price_of(paths, hop.node) * CHEAPER ||
+        (paths->is_barred && paths->is_barred[hop.node]))
         return;
     /* A hop with fewer sends may already have been extended, so it stays. */
     int *cheapest = &paths->cheapest[hop.node];

@@ -14,7 +14,8 @@ struct tutti_hop {
 
 struct tutti_paths {
     const struct tutti_routes *routes;
-    const double *prices; /* by resource; the caller's */
+    const double *prices;  /* by resource; the caller's */
+    const bool *is_barred; /* by node, or NULL; the caller may set it */
     struct tutti_hop *hops;
     int hop_count;
     int *cheapest;  /* by node: a hop, or TUTTI_NONE */

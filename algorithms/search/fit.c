@@ -7,6 +7,7 @@
 
 #include "algorithms/policy.h"
 #include "algorithms/search/search.h"
+#include "ir/chunks.h"
 
 /* Chunk i of each block travels as chunk i mod C of the model did. */
 static enum tutti_status copy_sends(const struct tutti_algorithm *model,
@@ -16,10 +17,12 @@ static enum tutti_status copy_sends(const struct tutti_algorithm *model,
         for (size_t i = 0; i < model->steps[step].send_count; i++) {
             const struct tutti_send *send = &model->steps[step].sends[i];
             struct tutti_route route = tutti_send_route(model, send);
-            int first = send->chunk / model->chunks * algorithm->chunks;
-            for (int j = send->chunk % model->chunks; j < algorithm->chunks; j += model->chunks)
-                TUTTI_TRY(
-                    tutti_algorithm_add_send(algorithm, step, send->op, first + j, &route, err));
+            int block = tutti_chunk_block(model, send->chunk),
+                first = tutti_first_chunk(model, block);
+            for (int chunk = tutti_first_chunk(algorithm, block) + send->chunk - first;
+                 chunk < tutti_first_chunk(algorithm, block + 1);
+                 chunk += tutti_first_chunk(model, block + 1) - first)
+                TUTTI_TRY(tutti_algorithm_add_send(algorithm, step, send->op, chunk, &route, err));
         }
     return tutti_algorithm_finish(algorithm, err);
 }
@@ -33,8 +36,8 @@ static enum tutti_status fit(struct tutti_algorithm *model, const struct tutti_i
     enum tutti_status status = TUTTI_OK;
     if (model->step_count <= instance->steps && model->chunks != instance->chunks) {
         algorithm = NULL;
-        status = tutti_algorithm_create(model->name, model->topology, model->collective,
-                                        model->root, instance->chunks, &algorithm, err);
+        status = tutti_algorithm_create_for(model->name, &instance->problem, instance->chunks,
+                                            &algorithm, err);
         if (status == TUTTI_OK)
             status = copy_sends(model, algorithm, err);
         tutti_algorithm_destroy(model);
@@ -84,6 +87,8 @@ static enum tutti_status construct_to_fit(const struct tutti_instance *instance,
                               .max_chunks = instance->chunks};
     *answer = (struct tutti_answer){.engine = engine, .is_final = true};
     if (tutti_engine_is_classic(engine)) {
+        TUTTI_TRY(tutti_collective_require_named(instance->problem.collective,
+                                                 "a classic algorithm", err));
         struct fitting fitting = {instance, answer};
         return tutti_search_forms(&instance->problem, &goal, budget,
                                   (struct tutti_form_taker){fit_form, &fitting}, err);

@@ -70,8 +70,7 @@ static enum tutti_status explain_no_result(const struct tutti_search *search,
 static enum tutti_status offer_nothing_to_do(struct tutti_search *search, struct tutti_error *err)
 {
     struct tutti_algorithm *algorithm;
-    TUTTI_TRY(tutti_algorithm_create("none", search->problem.routes->topology,
-                                     search->problem.collective, 0, 1, &algorithm, err));
+    TUTTI_TRY(tutti_algorithm_create_for("none", &search->problem, 1, &algorithm, err));
     return tutti_pool_offer(&search->pool, algorithm, "none", err);
 }
 
@@ -80,12 +79,14 @@ static enum tutti_status run(struct tutti_search *search, struct tutti_error *er
     const struct tutti_problem *problem = &search->problem;
     TUTTI_TRY(check_engine(search->goal, problem->collective, err));
     TUTTI_TRY(tutti_collective_check_root(problem->root, tutti_search_ranks(search), err));
+    if (search->goal->sum_tree)
+        TUTTI_TRY(tutti_collective_require_named(problem->collective, "a summation tree", err));
     TUTTI_TRY(tutti_search_open(search, err));
     TUTTI_TRY(check_size(search, err));
-    if (tutti_search_ranks(search) == 1)
+    if (search->bounds.steps.steps == 0)
         return offer_nothing_to_do(search, err);
     TUTTI_TRY(tutti_search_run_stages(search, err));
-    return search->pool.count ? TUTTI_OK : explain_no_result(search, err);
+    return search->pool.count || problem->list ? TUTTI_OK : explain_no_result(search, err);
 }
 
 /* Names an algorithm, gives it its claims, and takes it out of the pool. */
@@ -109,6 +110,7 @@ static enum tutti_status best_form(const struct tutti_problem *problem,
                                    struct tutti_algorithm **out, struct tutti_error *err)
 {
     *out = NULL;
+    TUTTI_TRY(tutti_collective_require_named(problem->collective, "a classic algorithm", err));
     if (goal->sum_tree) {
         enum tutti_status built =
             tutti_classic_build_under(goal->engine, problem, goal->sum_tree, budget, out, err);

@@ -52,6 +52,8 @@ enum tutti_status tutti_search_chains(struct tutti_search *search, struct tutti_
 enum tutti_status tutti_search_blends(struct tutti_search *search, struct tutti_error *err);
 enum tutti_status tutti_search_classics_under_tree(struct tutti_search *search,
                                                    struct tutti_error *err);
+/* Runs the whole search for a list of blocks. */
+enum tutti_status tutti_search_list(struct tutti_search *search, struct tutti_error *err);
 /* Runs the whole search for a goal that has a summation tree. */
 enum tutti_status tutti_search_under_tree(struct tutti_search *search, struct tutti_error *err);
 /* Runs the whole search with one engine that decides instances. */

@@ -153,6 +153,8 @@ enum tutti_status tutti_search_run_stages(struct tutti_search *search, struct tu
         return tutti_search_under_tree(search, err);
     if (engine && engine->decide)
         return tutti_search_by_solver(search, engine, err);
+    if (search->problem.list)
+        return tutti_search_list(search, err);
     TUTTI_TRY(pursue(search, err));
     return search->goal->kind == TUTTI_GOAL_LATENCY ? pursue_other_goals(search, err) : TUTTI_OK;
 }

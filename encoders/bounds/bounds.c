@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "algorithms/columns/columns.h"
 #include "encoders/bounds/internal.h"
 #include "encoders/policy.h"
 
@@ -22,6 +23,10 @@ enum tutti_status tutti_bound_tighten(const struct tutti_problem *problem,
     double goal = reached ? tutti_fraction_value(*reached) * (1 - 1e-9) : INFINITY;
     if (problem->routes->topology->rank_count == 1 || tutti_budget_spent(budget))
         return TUTTI_OK;
+    if (problem->list)
+        return tutti_fraction_value(bound->cost) < goal
+                   ? tutti_columns_raise_bound(problem, budget, effort, bound, err)
+                   : TUTTI_OK;
     if (!cuts_suffice && tutti_fraction_value(bound->cost) < goal)
         TUTTI_TRY(tutti_bound_by_prices(problem, budget, effort, goal, bound, err));
     if (collective != TUTTI_ALLTOALL && tutti_fraction_value(bound->cost) < goal &&

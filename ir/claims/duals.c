@@ -160,7 +160,9 @@ enum tutti_status tutti_witness_priced_demand(const struct tutti_cost_bound *bou
                                               tutti_wide *demand, struct tutti_error *err)
 {
     enum tutti_collective collective = subject->collective;
-    if (bound->kind == TUTTI_WITNESS_CUTS)
+    if (bound->kind == TUTTI_WITNESS_PATHS && subject->list)
+        return tutti_witness_list_demand(bound, subject, demand, err);
+    if (bound->kind == TUTTI_WITNESS_CUTS && !subject->list)
         return demand_of_cuts(bound, subject, demand, err);
     if (bound->kind == TUTTI_WITNESS_PATHS && tutti_collective_is_flow(collective))
         return demand_of_paths(bound, subject, demand, err);

@@ -39,10 +39,15 @@ static void describe_cut(const struct tutti_cut *cut, const struct tutti_bound_s
     char names[256];
     name_nodes(cut, subject->topology, names, sizeof names);
     int64_t blocks = tutti_cut_demand(cut, subject);
-    snprintf(text, size, "%" PRId64 " block%s must %s %s over links that carry %g a round", blocks,
-             blocks == 1 ? "" : "s", cut->outward ? "leave" : "enter", names,
-             (double)tutti_witness_crossing_kb_per_s(cut, subject->topology) /
-                 (double)subject->topology->unit_kb_per_s);
+    if (subject->list)
+        snprintf(text, size, "%" PRId64 " byte%s must %s %s over links of %g GB/s", blocks,
+                 blocks == 1 ? "" : "s", cut->outward ? "leave" : "enter", names,
+                 (double)tutti_witness_crossing_kb_per_s(cut, subject->topology) / TUTTI_KB_PER_GB);
+    else
+        snprintf(text, size, "%" PRId64 " block%s must %s %s over links that carry %g a round",
+                 blocks, blocks == 1 ? "" : "s", cut->outward ? "leave" : "enter", names,
+                 (double)tutti_witness_crossing_kb_per_s(cut, subject->topology) /
+                     (double)subject->topology->unit_kb_per_s);
 }
 
 static void describe_prices(const struct tutti_cost_bound *bound,
@@ -121,7 +126,7 @@ void tutti_claims_print(const struct tutti_algorithm *algorithm, const struct tu
                 tutti_step_bound_describe(&bounds->steps, text, sizeof text));
     if (bounds->cost.kind != TUTTI_WITNESS_NONE)
         fprintf(stream, "  cost >= %s (gap %s): %s\n",
-                tutti_fraction_format(bounds->cost.cost).text,
+                tutti_cost_format(bounds->cost.cost, algorithm->list).text,
                 format_percent(optimality.gap, gap, sizeof gap),
                 tutti_cost_bound_describe(&bounds->cost, &subject, text, sizeof text));
     int proved = 0;

@@ -1,6 +1,7 @@
 /* Computes a bound again from its witness, in integers and without a solver. */
 #include "ir/claims/witness.h"
 
+#include "ir/chunks.h"
 #include "support/array.h"
 
 static int64_t blocks_entering(enum tutti_collective collective, int ranks, int ranks_inside,
@@ -40,6 +41,8 @@ static bool lists(const struct tutti_cut *cut, int node)
 int64_t tutti_cut_demand(const struct tutti_cut *cut, const struct tutti_bound_subject *subject)
 {
     const struct tutti_topology *topology = subject->topology;
+    if (subject->list)
+        return tutti_witness_bytes_crossing(cut, subject);
     int listed = 0;
     for (int i = 0; i < cut->node_count; i++)
         listed += topology->nodes[cut->nodes[i]].kind == TUTTI_NODE_RANK;
@@ -129,7 +132,9 @@ enum tutti_status tutti_cost_bound_evaluate(const struct tutti_cost_bound *bound
         return tutti_fail(err, TUTTI_ERR_INVALID, "it involves no link");
 
     struct tutti_fraction per_unit = tutti_fraction_of(topology->unit_kb_per_s, capacity);
-    if (__builtin_mul_overflow(demand, per_unit.numerator, &demand))
+    if (__builtin_mul_overflow(demand, per_unit.numerator, &demand) ||
+        __builtin_mul_overflow(per_unit.denominator, tutti_round_weight(subject->list),
+                               &per_unit.denominator))
         return tutti_fail(err, TUTTI_ERR_INVALID, "its numbers are too large to check");
     *cost = tutti_fraction_of(demand, per_unit.denominator);
     return TUTTI_OK;
@@ -221,6 +226,8 @@ enum tutti_status tutti_step_bound_check(const struct tutti_step_bound *bound,
 {
     if (bound->steps == 0)
         return TUTTI_OK;
+    if (subject->list)
+        return tutti_witness_check_list_distance(bound, subject, err);
     if (!must_communicate(subject, bound->from, bound->to))
         return tutti_fail(err, TUTTI_ERR_INVALID, "nothing of rank %d needs to reach rank %d",
                           bound->from, bound->to);

@@ -25,6 +25,17 @@ enum tutti_status tutti_witness_demand_on_any_path(const struct tutti_cost_bound
                                                    const struct tutti_bound_subject *subject,
                                                    tutti_wide *demand, struct tutti_error *err);
 
+/* For a list of blocks: the bytes that must cross a cut, the least price of all its bytes, and the
+ * check of a bound on steps. */
+int64_t tutti_witness_bytes_crossing(const struct tutti_cut *cut,
+                                     const struct tutti_bound_subject *subject);
+enum tutti_status tutti_witness_list_demand(const struct tutti_cost_bound *bound,
+                                            const struct tutti_bound_subject *subject,
+                                            tutti_wide *demand, struct tutti_error *err);
+enum tutti_status tutti_witness_check_list_distance(const struct tutti_step_bound *bound,
+                                                    const struct tutti_bound_subject *subject,
+                                                    struct tutti_error *err);
+
 struct tutti_priced_send {
     int64_t price;
     int ends[2];

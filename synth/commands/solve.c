@@ -14,6 +14,7 @@
 #include "ir/maxima.h"
 #include "support/progress.h"
 #include "support/text.h"
+#include "synth/collective.h"
 #include "synth/commands/commands.h"
 #include "synth/policy.h"
 #include "synth/report.h"
@@ -39,8 +40,8 @@ static const char *const GOALS[] = {
     TUTTI_OPTION(name, value, type, struct settings, field, help)
 
 static const struct tutti_option FLAGS[] = {
-    {OPTION("chunks", "C", INT, chunks, "cut each block into C chunks"), .least = 1,
-     .most = TUTTI_MAX_CHUNKS},
+    {OPTION("chunks", "C", INT, chunks, "cut each block, or a list's largest, into C chunks"),
+     .least = 1, .most = TUTTI_MAX_CHUNKS},
     {OPTION("steps", "S", INT, steps, "take at most S steps"), .least = 1, .most = TUTTI_MAX_STEPS},
     {OPTION("rounds", "R", INT64, rounds, "and at most R rounds in all (default: S)"), .least = 1,
      .most = TUTTI_MAX_ROUNDS},
@@ -81,11 +82,12 @@ static json_t *predicted_time(const struct tutti_session *session,
 {
     const struct settings *settings = session->call->settings;
     struct tutti_cost cost;
-    if (!tutti_cli_given(session->call, "size") ||
-        tutti_algorithm_cost(algorithm, &cost, NULL) != TUTTI_OK)
+    bool has_size = tutti_cli_given(session->call, "size");
+    if (!(has_size || algorithm->list) || tutti_algorithm_cost(algorithm, &cost, NULL) != TUTTI_OK)
         return NULL;
-    return json_pack("{sIsf}", "bytes", (json_int_t)settings->size_bytes, "time_us",
-                     tutti_cost_predict_us(&cost, &session->model, (double)settings->size_bytes));
+    int64_t bytes = has_size ? settings->size_bytes : algorithm->list->message_bytes;
+    return json_pack("{sIsf}", "bytes", (json_int_t)bytes, "time_us",
+                     tutti_cost_predict_us(&cost, &session->model, (double)bytes));
 }
 
 /* Takes over the answer's algorithm. */
@@ -110,9 +112,10 @@ static enum tutti_status deliver(struct tutti_session *session, struct tutti_ans
     if (status == TUTTI_OK)
         status = tutti_report_found(session->call, algorithm, settings->output, prediction, err);
     if (status == TUTTI_OK && prediction && !session->call->json)
-        fprintf(tutti_verdict_stream(settings->output), "  predicted: %s for %s bytes\n",
+        fprintf(tutti_verdict_stream(settings->output), "  predicted: %s for %s bytes%s\n",
                 tutti_time_format(json_real_value(json_object_get(prediction, "time_us"))).text,
-                tutti_size_format((double)settings->size_bytes).text);
+                tutti_size_format(json_number_value(json_object_get(prediction, "bytes"))).text,
+                algorithm->list ? " in the largest buffer" : "");
     json_decref(prediction);
     tutti_algorithm_destroy(algorithm);
     return status;
@@ -143,18 +146,31 @@ static enum tutti_status deliver_refutation(const struct tutti_session *session,
                                            is_certified, err);
 }
 
-static enum tutti_status check_size(const struct tutti_instance *instance, struct tutti_error *err)
+static int64_t least_sends(const struct tutti_instance *instance)
 {
+    const struct tutti_block_list *list = instance->problem.list;
     enum tutti_collective collective = instance->problem.collective;
-    int64_t ranks = instance->problem.routes->topology->rank_count;
-    int64_t ids = tutti_collective_block_count(collective, (int)ranks) * instance->chunks;
+    int64_t ranks = instance->problem.routes->topology->rank_count, sends = 0;
+    for (int i = 0; list && i < list->count; i++) {
+        const struct tutti_listed_block *block = &list->blocks[i];
+        int64_t others = block->contributors.count + block->receivers.count - 2;
+        sends += (others ? others : tutti_block_moves(block)) *
+                 tutti_block_chunk_count(list, i, instance->chunks);
+    }
+    if (list)
+        return sends;
     bool is_pairwise = collective == TUTTI_ALLGATHER || collective == TUTTI_REDUCESCATTER ||
                        collective == TUTTI_ALLTOALL;
-    int64_t sends = (ranks - 1) * instance->chunks *
-                    (is_pairwise                     ? ranks
-                     : collective == TUTTI_ALLREDUCE ? 2
-                                                     : 1);
-    if (ids > TUTTI_MAX_CHUNK_IDS || sends > TUTTI_MAX_SENDS)
+    return (ranks - 1) * instance->chunks *
+           (is_pairwise                     ? ranks
+            : collective == TUTTI_ALLREDUCE ? 2
+                                            : 1);
+}
+
+static enum tutti_status check_size(const struct tutti_instance *instance, struct tutti_error *err)
+{
+    int64_t ranks = instance->problem.routes->topology->rank_count, sends = least_sends(instance);
+    if (tutti_instance_chunk_count(instance) > TUTTI_MAX_CHUNK_IDS || sends > TUTTI_MAX_SENDS)
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "--chunks %d on %" PRId64 " ranks takes at least %" PRId64
                           " sends; the limit is %d",
@@ -196,10 +212,11 @@ static enum tutti_status solve_goal(struct tutti_session *session, struct tutti_
         .solvers = &tutti_all_solvers,
         .sum_tree = session->sum_tree,
     };
-    /* A classic with no goal has its cheapest form. Rings stay real ones, which NCCL can run. */
+    /* A classic or a list with no goal has its cheapest form. Rings stay real ones, which NCCL can
+     * run. */
     if (!tutti_cli_given(session->call, "size") && !tutti_cli_given(session->call, "goal")) {
         goal.kind = TUTTI_GOAL_BANDWIDTH;
-        goal.uses_all_routes = goal.engine->is_ring;
+        goal.uses_all_routes = goal.engine && goal.engine->is_ring;
     }
     struct tutti_answer answer = {.engine = goal.engine, .is_final = true};
     TUTTI_TRY(
@@ -252,7 +269,11 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
         tutti_engine_parse(settings->common.engine, &tutti_all_solvers, &settings->engine, err));
     bool is_instance = settings->chunks || settings->steps || settings->rounds;
     int questions = is_instance + tutti_cli_given(call, "goal") + tutti_cli_given(call, "size");
-    if (questions > 1 || (questions == 0 && !tutti_engine_is_classic(settings->engine)))
+    enum tutti_collective collective;
+    TUTTI_TRY(tutti_collective_operand_parse(call->operands[1], settings->common.matrix,
+                                             &collective, err));
+    if (questions > 1 || (questions == 0 && collective != TUTTI_CUSTOM &&
+                          !tutti_engine_is_classic(settings->engine)))
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "give %sone of --chunks C --steps S, --goal latency|bandwidth and --size "
                           "BYTES",
@@ -271,13 +292,15 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
 const struct tutti_command tutti_solve_command = {
     .name = "solve",
     .operands = "TOPOLOGY COLLECTIVE",
-    .operand_words = tutti_collective_names,
+    .operand_words = tutti_collective_operands,
     .summary = "synthesize one algorithm",
     .description =
         "Finds an algorithm with the given chunks, steps and rounds, or proves that there is none; "
         "or finds the best for a goal or a message size. In a round, a link of the topology's unit "
         "bandwidth carries one chunk. With a classic algorithm as the engine, nothing else need be "
         "given.\n"
+        "COLLECTIVE may also be alltoallv with --matrix, or the JSON file of a custom collective. "
+        "For those the goal is bandwidth by default, and --size scales all blocks alike.\n"
         "Exits with 0 when it is found, 1 when it is proved infeasible, and 3 when the search ends "
         "without an answer.",
     .examples =
@@ -289,8 +312,11 @@ const struct tutti_command tutti_solve_command = {
             {"synth solve torus:8x8 allreduce --goal bandwidth -o allreduce.json",
              "The best for large messages."},
             {"synth solve dgx1 broadcast --root 3 --size 1M", "The best for one size."},
+            {"synth solve dgx1 alltoallv --matrix traffic.csv -o exchange.json",
+             "An uneven exchange."},
         },
     .groups = {{"What to find", FLAGS, 0},
+               TUTTI_TRAFFIC_GROUP,
                TUTTI_SEARCH_GROUP,
                TUTTI_SOURCE_GROUP,
                TUTTI_MODEL_GROUP},

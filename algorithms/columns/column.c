@@ -1,0 +1,90 @@
+#include "algorithms/columns/column.h"
+
+#include <string.h>
+
+#include "support/array.h"
+#include "support/random.h"
+
+enum tutti_status tutti_column_draft_add(struct tutti_column_draft *draft,
+                                         struct tutti_column_send send, struct tutti_error *err)
+{
+    if (!TUTTI_RESERVE(draft->sends, draft->capacity, draft->count + 1))
+        return tutti_fail_memory(err, "listing sends");
+    draft->sends[draft->count++] = send;
+    draft->steps = TUTTI_MAX(draft->steps, send.step + 1);
+    return TUTTI_OK;
+}
+
+static void list_uses(struct tutti_column *column, const struct tutti_routes *routes)
+{
+    struct tutti_column_use *uses = column->uses;
+    int count = 0;
+    for (int i = 0; i < column->send_count; i++) {
+        const struct tutti_route *route = &routes->routes[column->sends[i].route];
+        for (int j = 0; j < route->resource_count; j++)
+            uses[count++] = (struct tutti_column_use){route->resources[j], 1};
+    }
+    qsort(uses, count, sizeof *uses, tutti_compare_ints);
+    for (int i = 0; i < count; i++)
+        if (column->use_count && uses[column->use_count - 1].resource == uses[i].resource)
+            uses[column->use_count - 1].times++;
+        else
+            uses[column->use_count++] = uses[i];
+}
+
+enum tutti_status tutti_mix_add(struct tutti_mix *mix, const struct tutti_column_draft *draft,
+                                const struct tutti_routes *routes, struct tutti_error *err)
+{
+    uint64_t hash = 0;
+    size_t uses = 0, send_bytes = draft->count * sizeof *draft->sends;
+    for (int i = 0; i < draft->count; i++) {
+        hash += tutti_hash_add(0, draft->sends[i].route);
+        uses += routes->routes[draft->sends[i].route].resource_count;
+    }
+    for (int i = 0; i < mix->count; i++)
+        if (mix->columns[i]->hash == hash)
+            return TUTTI_OK;
+    struct tutti_column *column = malloc(sizeof *column + send_bytes + uses * sizeof *column->uses);
+    if (!column || !TUTTI_RESERVE(mix->columns, mix->capacity, mix->count + 1)) {
+        free(column);
+        return tutti_fail_memory(err, "keeping a way for a block");
+    }
+    *column =
+        (struct tutti_column){.steps = draft->steps,
+                              .send_count = draft->count,
+                              .hash = hash,
+                              .uses = (struct tutti_column_use *)(column->sends + draft->count)};
+    memcpy(column->sends, draft->sends, send_bytes);
+    list_uses(column, routes);
+    mix->columns[mix->count++] = column;
+    return TUTTI_OK;
+}
+
+static bool is_idle(const struct tutti_column *column)
+{
+    return column->amount == 0 && column->exact_amount == 0 && column->best_chunks == 0;
+}
+
+void tutti_mix_prune(struct tutti_mix *mix, int spare)
+{
+    for (;;) {
+        int idle = 0, dearest = 0;
+        for (int i = 0; i < mix->count; i++)
+            if (is_idle(mix->columns[i]) &&
+                (!idle++ || mix->columns[i]->price > mix->columns[dearest]->price))
+                dearest = i;
+        if (idle <= spare)
+            return;
+        free(mix->columns[dearest]);
+        mix->columns[dearest] = mix->columns[--mix->count];
+    }
+}
+
+void tutti_mix_clear(struct tutti_mix *mix)
+{
+    while (mix->count)
+        free(mix->columns[--mix->count]);
+    free(mix->columns);
+    mix->columns = NULL;
+    mix->capacity = 0;
+}
