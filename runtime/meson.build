@@ -54,6 +54,7 @@ runtime_sources = files(
   'select/invariant.c',
   'select/machine.c',
   'select/mapping.c',
+  'select/roots.c',
   'select/selector.c',
   'select/snapshot.c',
   'select/synthesized.c',

@@ -24,6 +24,14 @@
 /* Groups that run together share links only if the slowest gets this much faster. A smaller gain is
  * not worth more connections, and flows that disturb each other. */
 #define TUTTI_BUILD_LEAST_SHARING_GAIN 1.02
+/* What a search finds depends a little on which of the equivalent roots it is given. So up to this
+ * many ranks each root gets its own. Beyond, a few roots of each class do, fewer as searches take
+ * longer, and all get the best of those results. */
+#define TUTTI_BUILD_MOST_RANKS_FOR_EVERY_ROOT 16
+#define TUTTI_BUILD_MOST_ROOTS_OF_CLASS 8
+#define TUTTI_BUILD_ROOTS_TIMES_RANKS 512
+/* Up to here each root has files of its own, which keeps the index at version 1. */
+#define TUTTI_BUILD_MOST_RANKS_FOR_FILE_PER_ROOT 64
 /* The most searches whose results wait in memory, so that they are saved in a fixed order. */
 #define TUTTI_BUILD_MOST_PENDING_SEARCHES 64
 

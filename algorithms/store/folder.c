@@ -199,3 +199,32 @@ enum tutti_status tutti_folder_read_unlisted(const struct tutti_folder_file *fil
     }
     return TUTTI_OK;
 }
+
+/* A file that cannot be read is left for its own check to report. */
+static enum tutti_status check_automorphisms(const struct tutti_folder_file *file,
+                                             struct tutti_error *err)
+{
+    char *text = NULL;
+    size_t length;
+    struct tutti_topology *topology = NULL;
+    enum tutti_status status = TUTTI_OK;
+    if (tutti_file_read_text(file->path, TUTTI_MAX_FILE_BYTES, &text, &length, NULL) == TUTTI_OK &&
+        tutti_topology_parse(text, length, file->path, &topology, NULL) == TUTTI_OK)
+        status = tutti_automorphisms_check(file->summary->automorphisms, topology, err);
+    if (status != TUTTI_OK)
+        tutti_error_prefix(err, "%s, as " TUTTI_INDEX_FILE " lists it", file->path);
+    tutti_topology_release(topology);
+    free(text);
+    return status;
+}
+
+enum tutti_status tutti_folder_check_automorphisms(const char *path, struct tutti_error *err)
+{
+    struct tutti_folder folder = {0};
+    enum tutti_status status = tutti_folder_list(path, &folder, err);
+    for (size_t i = 0; status == TUTTI_OK && i < folder.count; i++)
+        if (folder.files[i].summary && folder.files[i].summary->automorphisms)
+            status = check_automorphisms(&folder.files[i], err);
+    tutti_folder_clear(&folder);
+    return status;
+}

@@ -55,4 +55,7 @@ enum tutti_status tutti_folder_read(const char *folder, const struct tutti_index
 enum tutti_status tutti_folder_read_unlisted(const struct tutti_folder_file *file, char **text,
                                              size_t *length, struct tutti_error *err);
 
+/* TUTTI_ERR_INVALID if the folder's index gives a file automorphisms that its wiring lacks. */
+enum tutti_status tutti_folder_check_automorphisms(const char *path, struct tutti_error *err);
+
 #endif

@@ -48,6 +48,7 @@ void tutti_index_remove(struct tutti_index *index, size_t position)
     free(entry->file);
     free(entry->name);
     tutti_topology_release(entry->members);
+    tutti_automorphisms_release(entry->automorphisms);
     memmove(entry, entry + 1, (--index->count - position) * sizeof *entry);
 }
 
@@ -68,6 +69,7 @@ enum tutti_status tutti_index_push(struct tutti_index *index, struct tutti_index
     entry.file = strdup(file);
     entry.name = tutti_text_printable(name);
     entry.members = tutti_topology_retain(entry.members);
+    entry.automorphisms = tutti_automorphisms_retain(entry.automorphisms);
     index->entries[index->count++] = entry;
     if (entry.file && entry.name)
         return TUTTI_OK;

@@ -2,6 +2,7 @@
 #ifndef TUTTI_ALGORITHMS_STORE_INDEX_H
 #define TUTTI_ALGORITHMS_STORE_INDEX_H
 
+#include "algorithms/store/automorphisms.h"
 #include "ir/cost.h"
 #include "ir/topology_digest.h"
 
@@ -22,6 +23,8 @@ struct tutti_index_entry {
     /* Only the ranks, with name, host, device, index and numa, and no links. Entries with the same
      * members share it. */
     struct tutti_topology *members;
+    /* Of the file's topology, by which it serves the whole class of its root; or NULL. */
+    struct tutti_automorphisms *automorphisms;
 };
 
 /* All zero is empty. */
@@ -41,11 +44,17 @@ enum tutti_status tutti_index_add(struct tutti_index *index, const char *folder,
 enum tutti_status tutti_index_append(struct tutti_index *index,
                                      const struct tutti_index_entry *entry,
                                      struct tutti_error *err);
-/* Enters it as it is, under copies of those names. It retains the members. */
+/* Enters it as it is, under copies of those names. It retains what it points to. */
 enum tutti_status tutti_index_push(struct tutti_index *index, struct tutti_index_entry entry,
                                    const char *file, const char *name, struct tutti_error *err);
 void tutti_index_remove(struct tutti_index *index, size_t position);
 void tutti_index_clear(struct tutti_index *index);
+
+static inline bool tutti_index_entry_serves(const struct tutti_index_entry *entry, int root)
+{
+    return tutti_automorphisms_class(entry->automorphisms, root) ==
+           tutti_automorphisms_class(entry->automorphisms, entry->root);
+}
 
 /* NULL when it does not list that file. */
 struct tutti_index_entry *tutti_index_find(const struct tutti_index *index, const char *file);

@@ -7,12 +7,22 @@
 
 #include "ir/json.h"
 #include "ir/maxima.h"
+#include "support/array.h"
 #include "support/file.h"
 #include "support/json.h"
 #include "support/text.h"
 
 #define INDEX_FORMAT "tutti-index"
 #define LARGEST 1e30
+/* A reader of version 1 would not know that a file serves more roots than its own. */
+#define VERSION_WITH_AUTOMORPHISMS 2
+
+/* What the entries of one group share. */
+struct shared {
+    struct tutti_topology *members;
+    struct tutti_automorphisms **automorphisms;
+    int count;
+};
 
 static enum tutti_status read_fraction(const json_t *json, const char *key,
                                        struct tutti_fraction *out, struct tutti_error *err)
@@ -70,9 +80,25 @@ static enum tutti_status read_hash(const json_t *json, const char *key,
     return TUTTI_OK;
 }
 
-static enum tutti_status read_entry(const json_t *json, struct tutti_topology *members,
+static enum tutti_status read_classes(const json_t *json, const struct shared *shared,
+                                      struct tutti_index_entry *entry, struct tutti_error *err)
+{
+    int position = TUTTI_NONE;
+    TUTTI_TRY(
+        tutti_json_get_int(json, "automorphisms", TUTTI_OPTIONAL, 0, INT_MAX, &position, err));
+    if (position == TUTTI_NONE)
+        return TUTTI_OK;
+    if (position >= shared->count || !tutti_collective_has_root(entry->collective))
+        return tutti_fail(err, TUTTI_ERR_INPUT,
+                          "\"automorphisms\" needs a root, and a position in its group's list");
+    entry->automorphisms = shared->automorphisms[position];
+    return TUTTI_OK;
+}
+
+static enum tutti_status read_entry(const json_t *json, const struct shared *shared,
                                     struct tutti_index *index, struct tutti_error *err)
 {
+    struct tutti_topology *members = shared->members;
     struct tutti_index_entry entry = {.members = members};
     const char *file, *name, *collective;
     int bytes;
@@ -95,6 +121,7 @@ static enum tutti_status read_entry(const json_t *json, struct tutti_topology *m
     TUTTI_TRY(read_hash(json, "wiring", TUTTI_OPTIONAL, &entry.wiring.hash, err));
     TUTTI_TRY(tutti_json_get_bool(json, "unlike_hosts", TUTTI_OPTIONAL,
                                   &entry.wiring.has_unlike_hosts, err));
+    TUTTI_TRY(read_classes(json, shared, &entry, err));
     TUTTI_TRY(read_cost(json, &entry.cost, err));
     TUTTI_TRY(read_hardware(json, &entry.cost, err));
     entry.cost.collective = entry.collective;
@@ -102,21 +129,39 @@ static enum tutti_status read_entry(const json_t *json, struct tutti_topology *m
     return tutti_index_push(index, entry, file, name, err);
 }
 
+static enum tutti_status read_automorphisms(const json_t *group, struct shared *shared,
+                                            struct tutti_error *err)
+{
+    const json_t *list = NULL;
+    TUTTI_TRY(tutti_json_get(group, "automorphisms", JSON_ARRAY, TUTTI_OPTIONAL, &list, err));
+    shared->automorphisms = tutti_array_create(json_array_size(list), sizeof(void *));
+    if (!shared->automorphisms)
+        return tutti_fail_memory(err, "reading an index");
+    for (; shared->count < (int)json_array_size(list); shared->count++)
+        TUTTI_TRY(tutti_automorphisms_from_json(json_array_get(list, shared->count),
+                                                shared->members->rank_count,
+                                                &shared->automorphisms[shared->count], err));
+    return TUTTI_OK;
+}
+
 static enum tutti_status read_group(const json_t *json, struct tutti_index *index,
                                     struct tutti_error *err)
 {
     const json_t *topology, *algorithms;
-    struct tutti_topology *members;
+    struct shared shared = {0};
     TUTTI_TRY(tutti_json_get(json, "members", JSON_OBJECT, TUTTI_REQUIRED, &topology, err));
     TUTTI_TRY(tutti_json_get(json, "algorithms", JSON_ARRAY, TUTTI_REQUIRED, &algorithms, err));
-    TUTTI_TRY(tutti_topology_from_json(topology, true, &members, err));
-    enum tutti_status status = TUTTI_OK;
+    TUTTI_TRY(tutti_topology_from_json(topology, true, &shared.members, err));
+    enum tutti_status status = read_automorphisms(json, &shared, err);
     for (size_t i = 0; status == TUTTI_OK && i < json_array_size(algorithms); i++) {
-        status = read_entry(json_array_get(algorithms, i), members, index, err);
+        status = read_entry(json_array_get(algorithms, i), &shared, index, err);
         if (status != TUTTI_OK)
             tutti_error_prefix(err, "algorithms[%zu]", i);
     }
-    tutti_topology_release(members);
+    for (int i = 0; i < shared.count; i++)
+        tutti_automorphisms_release(shared.automorphisms[i]);
+    free(shared.automorphisms);
+    tutti_topology_release(shared.members);
     return status;
 }
 
@@ -142,7 +187,7 @@ static enum tutti_status read_index(const json_t *json, struct tutti_index *inde
                                     struct tutti_error *err)
 {
     const json_t *groups;
-    TUTTI_TRY(tutti_json_check_format(json, INDEX_FORMAT, TUTTI_FORMAT_VERSION, err));
+    TUTTI_TRY(tutti_json_check_format(json, INDEX_FORMAT, VERSION_WITH_AUTOMORPHISMS, err));
     TUTTI_TRY(tutti_json_get(json, "groups", JSON_ARRAY, TUTTI_REQUIRED, &groups, err));
     for (size_t i = 0; i < json_array_size(groups); i++) {
         enum tutti_status status = read_group(json_array_get(groups, i), index, err);
@@ -218,17 +263,41 @@ static json_t *retiring_json(json_t *retiring)
     return files;
 }
 
+/* Enters them in the group's list unless they are there, and gives their position in it. */
+static json_t *list_automorphisms(json_t **list, const struct tutti_automorphisms *automorphisms)
+{
+    json_t *json = tutti_automorphisms_to_json(automorphisms);
+    size_t position = 0;
+    while (position < json_array_size(*list) && !json_equal(json_array_get(*list, position), json))
+        position++;
+    if (position == json_array_size(*list))
+        tutti_json_append(list, json);
+    else
+        json_decref(json);
+    return *list ? json_integer((json_int_t)position) : NULL;
+}
+
 /* The entries from `first` on that share its members. */
 static json_t *group_json(const struct tutti_index *index, size_t first)
 {
     const struct tutti_topology *members = index->entries[first].members;
     json_t *json = json_object(), *topology = NULL, *algorithms = json_array();
-    for (size_t i = first; i < index->count; i++)
-        if (index->entries[i].members == members)
-            tutti_json_append(&algorithms, entry_json(&index->entries[i]));
+    json_t *automorphisms = json_array();
+    for (size_t i = first; i < index->count; i++) {
+        if (index->entries[i].members != members)
+            continue;
+        json_t *entry = entry_json(&index->entries[i]);
+        if (index->entries[i].automorphisms)
+            tutti_json_set(&entry, "automorphisms",
+                           list_automorphisms(&automorphisms, index->entries[i].automorphisms));
+        tutti_json_append(&algorithms, entry);
+    }
     tutti_topology_to_json(members, &topology, NULL);
     tutti_json_set(&json, "members", topology);
     tutti_json_set(&json, "algorithms", algorithms);
+    if (json_array_size(automorphisms) > 0)
+        tutti_json_set(&json, "automorphisms", json_incref(automorphisms));
+    json_decref(automorphisms);
     return json;
 }
 
@@ -237,7 +306,10 @@ enum tutti_status tutti_index_save(const struct tutti_index *index, const char *
 {
     char path[PATH_MAX];
     TUTTI_TRY(tutti_folder_path(folder, TUTTI_INDEX_FILE, path, err));
-    json_t *json = json_pack("{ss si}", "format", INDEX_FORMAT, "version", TUTTI_FORMAT_VERSION);
+    int version = 1;
+    for (size_t i = 0; i < index->count; i++)
+        version = index->entries[i].automorphisms ? VERSION_WITH_AUTOMORPHISMS : version;
+    json_t *json = json_pack("{ss si}", "format", INDEX_FORMAT, "version", version);
     json_t *groups = json_array();
     for (size_t i = 0; i < index->count; i++) {
         size_t first = 0;

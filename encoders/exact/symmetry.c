@@ -20,7 +20,7 @@ struct vertex {
 enum { KIND_LIMIT = -1, KIND_TAIL = -2, KIND_HEAD = -3, KIND_IDLE = -4 };
 
 struct collector {
-    const struct tutti_routes *routes;
+    const struct tutti_routes *routes; /* or NULL */
     struct tutti_group *generators;
     bool out_of_memory;
 };
@@ -86,7 +86,7 @@ int tutti_symmetry_map_route(const struct tutti_routes *routes, const int *eleme
 static void collect(int count, int *element, int *orbits, int orbit_count, int fixed, int vertices)
 {
     (void)count, (void)orbits, (void)orbit_count, (void)fixed, (void)vertices;
-    for (int route = 0; route < collector->routes->count; route++)
+    for (int route = 0; collector->routes && route < collector->routes->count; route++)
         if (tutti_symmetry_map_route(collector->routes, element, route) == TUTTI_NONE)
             return;
     collector->out_of_memory |= tutti_group_add(collector->generators, element, NULL) != TUTTI_OK;
@@ -184,14 +184,14 @@ static bool build_graph(const struct tutti_topology *topology, const bool *in_us
     return net->e;
 }
 
-enum tutti_status tutti_symmetry_find(const struct tutti_routes *routes, const bool *in_use,
-                                      const uint64_t *colours, struct tutti_group *generators,
-                                      struct tutti_error *err)
+static enum tutti_status find(const struct tutti_topology *topology,
+                              const struct tutti_routes *routes, const bool *in_use,
+                              const uint64_t *colours, struct tutti_group *generators,
+                              struct tutti_error *err)
 {
-    const struct tutti_topology *topology = routes->topology;
     *generators = (struct tutti_group){.degree = topology->node_count + topology->limit_count};
     sparsegraph net = {.nv = generators->degree + 2 * topology->link_count};
-    if (net.nv > TUTTI_EXACT_MAX_VERTICES)
+    if (routes && net.nv > TUTTI_EXACT_MAX_VERTICES)
         return TUTTI_OK;
     struct vertex *vertices = tutti_array_create(net.nv, sizeof *vertices);
     int *lab = tutti_array_create(3 * (size_t)net.nv, sizeof *lab);
@@ -222,6 +222,27 @@ enum tutti_status tutti_symmetry_find(const struct tutti_routes *routes, const b
     free(vertices);
     free(lab);
     return found.out_of_memory ? tutti_fail_memory(err, "finding symmetries") : TUTTI_OK;
+}
+
+enum tutti_status tutti_symmetry_find(const struct tutti_routes *routes, const bool *in_use,
+                                      const uint64_t *colours, struct tutti_group *generators,
+                                      struct tutti_error *err)
+{
+    return find(routes->topology, routes, in_use, colours, generators, err);
+}
+
+enum tutti_status tutti_symmetry_find_in_wiring(const struct tutti_topology *topology,
+                                                const uint64_t *colours,
+                                                struct tutti_group *generators,
+                                                struct tutti_error *err)
+{
+    bool *in_use = tutti_array_create(tutti_resource_count(topology), sizeof *in_use);
+    if (!in_use)
+        return tutti_fail_memory(err, "finding symmetries");
+    memset(in_use, true, tutti_resource_count(topology));
+    enum tutti_status status = find(topology, NULL, in_use, colours, generators, err);
+    free(in_use);
+    return status;
 }
 
 static bool contains(const struct tutti_group *group, const int *element)

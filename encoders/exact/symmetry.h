@@ -19,6 +19,12 @@ enum tutti_status tutti_symmetry_find(const struct tutti_routes *routes, const b
                                       const uint64_t *colours, struct tutti_group *generators,
                                       struct tutti_error *err);
 
+/* The same for all resources of a topology of any size, whatever the routes. */
+enum tutti_status tutti_symmetry_find_in_wiring(const struct tutti_topology *topology,
+                                                const uint64_t *colours,
+                                                struct tutti_group *generators,
+                                                struct tutti_error *err);
+
 /* Lists the group that the generators generate, or nothing if it has more than `max_order`
  * elements. */
 enum tutti_status tutti_group_close(const struct tutti_group *generators, int max_order,

@@ -5,6 +5,7 @@
 #include "algorithms/store/folder.h"
 #include "ir/json.h"
 #include "ir/sum_tree.h"
+#include "ir/verify.h"
 #include "support/array.h"
 #include "support/random.h"
 
@@ -19,7 +20,7 @@ static uint64_t hash_program(const struct tutti_index_entry *summary)
         hash = tutti_hash_text(hash, node->device ? node->device : "");
         hash = tutti_hash_add(hash, node->index);
     }
-    return hash;
+    return summary->automorphisms ? tutti_hash_add(hash, summary->automorphisms->hash) : hash;
 }
 
 struct tutti_entry *tutti_entry_of_summary(const struct tutti_index_entry *summary,
@@ -42,6 +43,7 @@ struct tutti_entry *tutti_entry_of_summary(const struct tutti_index_entry *summa
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .file_bytes = summary->file_bytes,
         .checksum = summary->checksum,
+        .automorphisms = tutti_automorphisms_retain(summary->automorphisms),
     };
     if (tutti_members_name_hosts(summary->members))
         entry->wiring = summary->wiring;
@@ -49,6 +51,23 @@ struct tutti_entry *tutti_entry_of_summary(const struct tutti_index_entry *summa
         return entry;
     tutti_entry_release(entry);
     return NULL;
+}
+
+struct tutti_entry *tutti_entry_of_image(struct tutti_entry *original, int root)
+{
+    struct tutti_index_entry summary = {
+        .name = original->name,
+        .collective = original->collective,
+        .root = root,
+        .fingerprint = tutti_hash_add(original->program_digest, root),
+        .cost = original->cost,
+        .wiring = original->wiring,
+        .members = original->members,
+    };
+    struct tutti_entry *entry = tutti_entry_of_summary(&summary, original->path);
+    if (entry)
+        entry->original = tutti_entry_retain(original);
+    return entry;
 }
 
 enum tutti_status tutti_entry_create(struct tutti_algorithm *algorithm, const char *path,
@@ -87,6 +106,8 @@ void tutti_entry_release(struct tutti_entry *entry)
         return;
     tutti_algorithm_destroy(entry->algorithm);
     tutti_topology_release(entry->members);
+    tutti_automorphisms_release(entry->automorphisms);
+    tutti_entry_release(entry->original);
     pthread_mutex_destroy(&entry->lock);
     free(entry->text);
     free(entry->name);
@@ -128,12 +149,33 @@ static enum tutti_status load(struct tutti_entry *entry, struct tutti_error *err
     return TUTTI_OK;
 }
 
+/* The index is trusted no more than a file, so the image is verified as one. */
+static enum tutti_status make_image(struct tutti_entry *entry, struct tutti_error *err)
+{
+    const struct tutti_algorithm *original;
+    struct tutti_algorithm *image = NULL;
+    TUTTI_TRY(tutti_entry_algorithm(entry->original, &original, err));
+    enum tutti_status status = tutti_automorphisms_move_root(entry->original->automorphisms,
+                                                             original, entry->root, &image, err);
+    if (status == TUTTI_OK)
+        status = tutti_algorithm_verify(image, err);
+    if (status == TUTTI_OK) {
+        entry->algorithm = image;
+        return TUTTI_OK;
+    }
+    tutti_algorithm_destroy(image);
+    tutti_error_prefix(err, "%s, as " TUTTI_INDEX_FILE " lists it", entry->path);
+    return status;
+}
+
 enum tutti_status tutti_entry_algorithm(struct tutti_entry *entry,
                                         const struct tutti_algorithm **algorithm,
                                         struct tutti_error *err)
 {
     pthread_mutex_lock(&entry->lock);
-    enum tutti_status status = entry->algorithm ? TUTTI_OK : load(entry, err);
+    enum tutti_status status = entry->algorithm  ? TUTTI_OK
+                               : entry->original ? make_image(entry, err)
+                                                 : load(entry, err);
     *algorithm = entry->algorithm;
     pthread_mutex_unlock(&entry->lock);
     return status;

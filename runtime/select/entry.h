@@ -27,7 +27,9 @@ struct tutti_entry {
     /* These are for a file that is known only from its folder's index, until its first use. */
     int64_t file_bytes;
     uint64_t checksum;
-    char *text; /* if it has been read ahead */
+    struct tutti_automorphisms *automorphisms; /* by which it serves other roots, or NULL */
+    struct tutti_entry *original;              /* whose image for another root it is, or NULL */
+    char *text;                                /* if it has been read ahead */
     size_t text_bytes;
 };
 
@@ -37,6 +39,8 @@ enum tutti_status tutti_entry_create(struct tutti_algorithm *algorithm, const ch
 /* For the file at `path`, which is absolute. NULL when memory ran out. */
 struct tutti_entry *tutti_entry_of_summary(const struct tutti_index_entry *summary,
                                            const char *path);
+/* For another root of the class of the original's. NULL when memory ran out. */
+struct tutti_entry *tutti_entry_of_image(struct tutti_entry *original, int root);
 struct tutti_entry *tutti_entry_retain(struct tutti_entry *entry);
 void tutti_entry_release(struct tutti_entry *entry);
 

@@ -6,6 +6,7 @@
 #include "runtime/select/invariant.h"
 #include "runtime/select/machine.h"
 #include "runtime/select/policy.h"
+#include "runtime/select/roots.h"
 #include "runtime/select/synthesized.h"
 #include "support/array.h"
 
@@ -461,6 +462,7 @@ enum tutti_status tutti_selector_choose(struct tutti_selector *selector,
         TUTTI_TRY(tutti_selector_fix_sum_tree(selector, err));
         search.sum_tree = selector->sum_tree;
     }
+    TUTTI_TRY(tutti_selector_add_images(selector, call, err));
     const struct tutti_tuning_rule *rule =
         tutti_tuning_find(&selector->tuning, call->kind, ranks, selector->device, search.bytes);
     TUTTI_TRY(selector->forced_file || selector->forced_name ? search_forced(&search, err)

@@ -42,8 +42,13 @@ static enum tutti_status add_text(struct tutti_inventory *inventory, const char 
         return status;
     }
     struct tutti_algorithm *algorithm;
+    bool is_unchanged =
+        file->summary && file->summary->checksum == tutti_index_checksum(text, length);
     TUTTI_TRY(tutti_algorithm_parse(text, length, file->path, &algorithm, err));
     status = tutti_index_add(&inventory->index, folder, file->name, algorithm, err);
+    if (status == TUTTI_OK && is_unchanged)
+        tutti_index_find(&inventory->index, file->name)->automorphisms =
+            tutti_automorphisms_retain(file->summary->automorphisms);
     tutti_algorithm_destroy(algorithm);
     return status;
 }

@@ -41,13 +41,24 @@ static void name_file(const char *name, char file[NAME_MAX])
             file[i] = '_';
 }
 
+static json_t *roots_json(const struct tutti_index_entry *entry)
+{
+    json_t *roots = json_array();
+    for (int root = 0; root < entry->members->rank_count; root++)
+        if (tutti_index_entry_serves(entry, root))
+            tutti_json_append(&roots, json_integer(root));
+    return roots;
+}
+
 static enum tutti_status print_json(const struct tutti_build_writer *writer,
-                                    const struct tutti_size_winner *winner, const char *file,
-                                    struct tutti_error *err)
+                                    const struct tutti_size_winner *winner,
+                                    const struct tutti_index_entry *entry, struct tutti_error *err)
 {
     char path[PATH_MAX];
-    TUTTI_TRY(tutti_folder_path(writer->folder, file, path, err));
+    TUTTI_TRY(tutti_folder_path(writer->folder, entry->file, path, err));
     json_t *extra = json_pack("{sI}", "from_bytes", (json_int_t)winner->from_bytes);
+    if (entry->automorphisms)
+        tutti_json_set(&extra, "roots", roots_json(entry));
     enum tutti_status status =
         extra ? tutti_report(writer->call, "found", winner->algorithm, path, extra, err)
               : tutti_fail_memory(err, "describing an algorithm");
@@ -69,19 +80,24 @@ static bool is_built(const struct tutti_index_entry *entry)
 struct batch {
     const struct tutti_winners *winners;
     const struct tutti_topology *topology;
+    const struct tutti_automorphisms *automorphisms;
     struct tutti_topology_digest wiring;
     struct tutti_cost *costs;
 };
 
+/* Whether the batch serves every call that the entry does. */
 static bool serves_same_calls(const struct tutti_index_entry *entry, const struct batch *batch)
 {
     const struct tutti_algorithm *algorithm = batch->winners->winners[0].algorithm;
-    bool is_same = entry->collective == algorithm->collective && entry->root == algorithm->root &&
+    bool is_same = entry->collective == algorithm->collective &&
                    entry->wiring.hash == batch->wiring.hash &&
                    entry->members->rank_count == batch->topology->rank_count;
     for (int rank = 0; is_same && rank < batch->topology->rank_count; rank++)
         is_same = tutti_ranks_are_same(tutti_topology_rank(entry->members, rank),
-                                       tutti_topology_rank(batch->topology, rank));
+                                       tutti_topology_rank(batch->topology, rank)) &&
+                  (!tutti_index_entry_serves(entry, rank) ||
+                   tutti_automorphisms_class(batch->automorphisms, rank) ==
+                       tutti_automorphisms_class(batch->automorphisms, algorithm->root));
     return is_same;
 }
 
@@ -174,19 +190,22 @@ static enum tutti_status put_one(struct tutti_build_writer *writer, const struct
     TUTTI_TRY(tutti_folder_path(writer->commit.staging, file, path, err));
     TUTTI_TRY(tutti_algorithm_save(algorithm, path, err));
     TUTTI_TRY(tutti_index_add(index, writer->commit.staging, file, algorithm, err));
+    struct tutti_index_entry *entry = tutti_index_find(index, file);
+    entry->automorphisms = tutti_automorphisms_retain(batch->automorphisms);
     json_object_del(index->retiring, file);
     writer->file_count++;
-    return writer->call->json ? print_json(writer, winner, file, err) : TUTTI_OK;
+    return writer->call->json ? print_json(writer, winner, entry, err) : TUTTI_OK;
 }
 
 enum tutti_status tutti_build_writer_put(struct tutti_build_writer *writer,
                                          const struct tutti_winners *winners,
                                          const struct tutti_topology *topology,
+                                         const struct tutti_automorphisms *automorphisms,
                                          struct tutti_error *err)
 {
     if (winners->count == 0)
         return TUTTI_OK;
-    struct batch batch = {.winners = winners, .topology = topology};
+    struct batch batch = {.winners = winners, .topology = topology, .automorphisms = automorphisms};
     TUTTI_TRY(tutti_topology_digest(topology, &batch.wiring, err));
     batch.costs = tutti_array_create(winners->count, sizeof *batch.costs);
     enum tutti_status status = batch.costs ? retire_superseded(writer, &batch, err)

@@ -26,11 +26,13 @@ enum tutti_status tutti_build_writer_open(struct tutti_build_writer *writer,
                                           const struct tutti_subgroups *groups,
                                           const struct tutti_budget *budget,
                                           struct tutti_error *err);
-/* Saves and reports the winners as algorithms for `topology`, which is wired like their own. They
- * replace those files of earlier builds that they match or beat at every size. */
+/* Saves and reports the winners as algorithms for `topology`, which is wired like their own. With
+ * `automorphisms` they serve their root's class. They replace those files of earlier builds that
+ * they match or beat at every size. */
 enum tutti_status tutti_build_writer_put(struct tutti_build_writer *writer,
                                          const struct tutti_winners *winners,
                                          const struct tutti_topology *topology,
+                                         const struct tutti_automorphisms *automorphisms,
                                          struct tutti_error *err);
 /* The folder changes only here, and all at once. If `status` says that a search failed, the
  * algorithms saved before it are still kept, and that failure is returned. */

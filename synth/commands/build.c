@@ -5,9 +5,9 @@
 #include "ir/claims.h"
 #include "ir/maxima.h"
 #include "support/array.h"
-#include "support/parallel.h"
 #include "support/progress.h"
 #include "synth/build/groups.h"
+#include "synth/build/root_search.h"
 #include "synth/build/summary.h"
 #include "synth/build/writer.h"
 #include "synth/commands/commands.h"
@@ -45,62 +45,50 @@ struct build {
     struct tutti_build_writer writer;
     struct tutti_build_summary *summaries; /* the machine's, then one for each group */
     int missing;                           /* searches that found nothing */
-
-    /* The current batch: one collective, and roots from problem.root on. */
-    struct tutti_problem problem;
-    struct tutti_budget budget;
-    struct tutti_winners winners[TUTTI_BUILD_MOST_PENDING_SEARCHES];
 };
-
-static enum tutti_status search_root(void *context, int index, struct tutti_error *err)
-{
-    struct build *build = context;
-    struct tutti_problem problem = build->problem;
-    problem.root += index;
-    if (tutti_budget_spent(&build->budget))
-        return TUTTI_OK;
-    return tutti_search_sizes(&problem, &build->goal, &build->budget, &build->winners[index], err);
-}
 
 /* `group` is NULL for the whole machine. One search serves all the groups that are alike. */
 static enum tutti_status save(struct build *build, const struct tutti_subgroup *group,
-                              const struct tutti_winners *winners, struct tutti_error *err)
+                              const struct tutti_winners *winners,
+                              const struct tutti_automorphisms *automorphisms,
+                              struct tutti_error *err)
 {
     build->missing += winners->count == 0;
     if (!group) {
-        TUTTI_TRY(
-            tutti_build_writer_put(&build->writer, winners, build->problem.routes->topology, err));
+        TUTTI_TRY(tutti_build_writer_put(
+            &build->writer, winners, build->session->problem.routes->topology, automorphisms, err));
         return tutti_build_summary_add(build->summaries, winners, 1, &build->goal.model, err);
     }
     int saved = 0;
     const struct tutti_subgroup *end = build->groups.groups + build->groups.count;
     for (const struct tutti_subgroup *other = group; other < end; other++) {
         if (!tutti_subgroups_are_alike(group, other) ||
-            (other != group && tutti_budget_spent(&build->budget)))
+            (other != group && tutti_budget_spent(&build->session->budget)))
             continue;
-        TUTTI_TRY(tutti_build_writer_put(&build->writer, winners, other->routes->topology, err));
+        TUTTI_TRY(tutti_build_writer_put(&build->writer, winners, other->routes->topology,
+                                         automorphisms, err));
         saved++;
     }
     return tutti_build_summary_add(&build->summaries[1 + (group - build->groups.groups)], winners,
                                    saved, &build->goal.model, err);
 }
 
-static enum tutti_status run_batch(struct build *build, const struct tutti_subgroup *group,
-                                   int count, struct tutti_error *err)
+static enum tutti_status save_roots(struct build *build, const struct tutti_subgroup *group,
+                                    struct tutti_root_search *search, struct tutti_error *err)
 {
-    /* An engine that uses a solver forks its own workers. */
-    bool in_threads = count > 1 && !build->goal.engine;
-    build->budget = build->session->budget;
-    if (in_threads)
-        build->budget.jobs = 1;
-    enum tutti_status status = tutti_parallel_for(in_threads ? build->session->budget.jobs : 1,
-                                                  count, search_root, build, err);
-    for (int i = 0; i < count; i++) {
-        if (status == TUTTI_OK)
-            status = save(build, group, &build->winners[i], err);
-        tutti_winners_clear(&build->winners[i]);
+    int ranks = search->problem.routes->topology->rank_count;
+    const struct tutti_automorphisms *shared =
+        ranks > TUTTI_BUILD_MOST_RANKS_FOR_FILE_PER_ROOT ? search->automorphisms : NULL;
+    bool one_root = tutti_cli_given(build->session->call, "root");
+    for (int root = 0; root < ranks; root++) {
+        struct tutti_winners *winners;
+        if (!search->is_wanted[root] ||
+            (!one_root && tutti_automorphisms_class(shared, root) != root))
+            continue;
+        TUTTI_TRY(tutti_root_search_get(search, root, &winners, err));
+        TUTTI_TRY(save(build, group, winners, shared, err));
     }
-    return status;
+    return TUTTI_OK;
 }
 
 static bool is_first_of_its_kind(const struct build *build, const struct tutti_subgroup *group)
@@ -115,22 +103,29 @@ static enum tutti_status build_collective(struct build *build, const struct tutt
                                           enum tutti_collective collective, struct tutti_error *err)
 {
     const struct tutti_routes *routes = group ? group->routes : build->session->problem.routes;
-    int ranks = routes->topology->rank_count, first = 0, end = 1;
-    if (tutti_collective_has_root(collective)) {
-        bool one_root = tutti_cli_given(build->session->call, "root");
-        first = one_root ? build->settings->common.root : 0;
-        end = one_root ? TUTTI_MIN(first + 1, ranks) : ranks;
-    }
-    int batch = TUTTI_MIN(TUTTI_BUILD_MOST_PENDING_SEARCHES, 2 * build->session->budget.jobs);
-    build->problem = (struct tutti_problem){routes, collective, .root = first};
-    if (!tutti_budget_spent(&build->session->budget))
-        TUTTI_TRY(tutti_session_choose_sum_tree(build->session, &build->problem, err));
-    build->goal.sum_tree = build->session->sum_tree;
-    for (int root = first; root < end; root += batch) {
-        build->problem.root = root;
-        TUTTI_TRY(run_batch(build, group, TUTTI_MIN(batch, end - root), err));
-    }
-    return TUTTI_OK;
+    int ranks = routes->topology->rank_count;
+    struct tutti_root_search search = {
+        .problem = {routes, collective, .root = 0}, .goal = build->goal, .budget = &build->session->budget};
+    if (!tutti_budget_spent(search.budget))
+        TUTTI_TRY(tutti_session_choose_sum_tree(build->session, &search.problem, err));
+    search.goal.sum_tree = build->session->sum_tree;
+    struct tutti_automorphisms *automorphisms = NULL;
+    bool has_root = tutti_collective_has_root(collective),
+         one_root = tutti_cli_given(build->session->call, "root");
+    if (has_root && !search.goal.sum_tree && ranks > TUTTI_BUILD_MOST_RANKS_FOR_EVERY_ROOT &&
+        !tutti_budget_spent(search.budget))
+        TUTTI_TRY(tutti_root_classes_find(routes->topology, &automorphisms, err));
+    bool *is_wanted = tutti_array_create(ranks, sizeof *is_wanted);
+    for (int root = 0; is_wanted && root < ranks; root++)
+        is_wanted[root] = has_root ? !one_root || root == build->settings->common.root : root == 0;
+    search.automorphisms = automorphisms;
+    search.is_wanted = is_wanted;
+    enum tutti_status status = is_wanted ? save_roots(build, group, &search, err)
+                                         : tutti_fail_memory(err, "listing roots");
+    tutti_root_search_clear(&search);
+    tutti_automorphisms_release(automorphisms);
+    free(is_wanted);
+    return status;
 }
 
 /* What jobs use most comes first, in case time runs out. */

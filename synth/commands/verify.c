@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "algorithms/store/folder.h"
 #include "encoders/certificates/check.h"
 #include "ir/json.h"
 #include "ir/maxima.h"
@@ -103,6 +104,9 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
         status = tutti_inputs_add(&inputs, call->operands[i], err);
     for (size_t i = 0; status == TUTTI_OK && i < inputs.count; i++)
         status = verify_file(call, inputs.paths[i], err);
+    for (int i = 0; status == TUTTI_OK && i < call->operand_count; i++)
+        if (tutti_file_is_folder(call->operands[i]))
+            status = tutti_folder_check_automorphisms(call->operands[i], err);
     tutti_inputs_free(&inputs);
     return status;
 }

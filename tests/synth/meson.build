@@ -28,6 +28,18 @@ foreach name : ['aggregators', 'allreduce_gaps', 'build', 'explain', 'groups', '
   )
 endforeach
 
+foreach name, suite : {'Small': 'synth', 'Large': ['synth', 'slow']}
+  test(
+    'roots-' + name.to_lower(),
+    python,
+    args: [files('test_roots.py'), name],
+    env: python_tests_env,
+    depends: [synth, tutti_perf],
+    suite: suite,
+    timeout: 600,
+  )
+endforeach
+
 test(
   'synth-models',
   python,

@@ -1,0 +1,76 @@
+#include "synth/build/ranking.h"
+
+#include <math.h>
+
+#include "algorithms/policy.h"
+#include "support/array.h"
+
+static size_t find_fastest(const struct tutti_cost *costs, size_t count,
+                           const struct tutti_cost_model *model, double bytes)
+{
+    size_t fastest = 0;
+    double least_us = INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        double us = tutti_cost_predict_us(&costs[i], model, bytes);
+        if (us * (1 + 1e-12) < least_us) {
+            least_us = us;
+            fastest = i;
+        }
+    }
+    return fastest;
+}
+
+size_t tutti_rank_by_size(const struct tutti_cost *costs, size_t count,
+                          const struct tutti_cost_model *model, struct tutti_ranked *ranked)
+{
+    size_t kept = 0, widest = 0;
+    double most_gb_per_s = 0;
+    for (int i = 0; count > 0 && i <= TUTTI_SEARCH_OCTAVES * TUTTI_SEARCH_SIZES_PER_OCTAVE; i++) {
+        double bytes = exp2((double)i / TUTTI_SEARCH_SIZES_PER_OCTAVE);
+        size_t fastest = find_fastest(costs, count, model, bytes), place = 0;
+        while (place < kept && ranked[place].position != fastest)
+            place++;
+        if (place == kept)
+            ranked[kept++] = (struct tutti_ranked){fastest, i ? ceil(bytes) : 0};
+        most_gb_per_s = fmax(most_gb_per_s, tutti_cost_gb_per_s(&costs[fastest]));
+    }
+    for (size_t i = 0; i < count; i++)
+        if (tutti_cost_gb_per_s(&costs[i]) > tutti_cost_gb_per_s(&costs[widest]))
+            widest = i;
+    if (count > 0 && model->mode == TUTTI_COST_PIPELINED &&
+        tutti_cost_gb_per_s(&costs[widest]) > most_gb_per_s * TUTTI_SEARCH_LEAST_COST_GAIN)
+        ranked[kept++] = (struct tutti_ranked){widest, TUTTI_NEVER_FASTEST_BYTES};
+    return kept;
+}
+
+static struct tutti_size_winner *winner_at(const struct tutti_winners *first,
+                                           const struct tutti_winners *second, size_t position)
+{
+    return position < first->count ? &first->winners[position]
+                                   : &second->winners[position - first->count];
+}
+
+enum tutti_status tutti_winners_merge(struct tutti_winners *winners, struct tutti_winners *more,
+                                      const struct tutti_cost_model *model, struct tutti_error *err)
+{
+    size_t count = winners->count + more->count;
+    struct tutti_cost *costs = tutti_array_create(count, sizeof *costs);
+    struct tutti_ranked *ranked = tutti_array_create(count, sizeof *ranked);
+    struct tutti_winners merged = {tutti_array_create(count, sizeof *merged.winners), 0};
+    enum tutti_status status =
+        costs && ranked && merged.winners ? TUTTI_OK : tutti_fail_memory(err, "ranking");
+    for (size_t i = 0; status == TUTTI_OK && i < count; i++)
+        status = tutti_algorithm_cost(winner_at(winners, more, i)->algorithm, &costs[i], err);
+    if (status == TUTTI_OK)
+        merged.count = tutti_rank_by_size(costs, count, model, ranked);
+    for (size_t i = 0; i < merged.count; i++) {
+        struct tutti_size_winner *winner = winner_at(winners, more, ranked[i].position);
+        merged.winners[i] = (struct tutti_size_winner){winner->algorithm, ranked[i].from_bytes};
+        winner->algorithm = NULL;
+    }
+    tutti_winners_clear(winners);
+    *winners = merged;
+    free(costs);
+    free(ranked);
+    return status;
+}
