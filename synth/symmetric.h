@@ -3,7 +3,7 @@
 #ifndef TUTTI_SYNTH_SYMMETRIC_H
 #define TUTTI_SYNTH_SYMMETRIC_H
 
-#include "algorithms/quotient/quotient.h"
+#include "algorithms/search/symmetric.h"
 
 /* Leaves *out NULL where the general search should run instead: on a small machine, for a goal that
  * symmetry cannot serve, or where that search is likely to do better. With `is_required` those are

@@ -3,7 +3,9 @@
 #ifndef TUTTI_ALGORITHMS_QUOTIENT_BOUNDS_H
 #define TUTTI_ALGORITHMS_QUOTIENT_BOUNDS_H
 
+#include "algorithms/problem.h"
 #include "algorithms/quotient/graph.h"
+#include "ir/bounds.h"
 
 /* TUTTI_ERR_INPUT names a rank that cannot be reached. Clear the cost bound even after a failure.
  */

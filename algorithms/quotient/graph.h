@@ -2,9 +2,9 @@
 #ifndef TUTTI_ALGORITHMS_QUOTIENT_GRAPH_H
 #define TUTTI_ALGORITHMS_QUOTIENT_GRAPH_H
 
-#include "algorithms/problem.h"
 #include "algorithms/quotient/axes.h"
 #include "algorithms/quotient/quotient.h"
+#include "ir/routes.h"
 
 struct tutti_orbit_member {
     int node, orbit;

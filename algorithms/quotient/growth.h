@@ -5,6 +5,7 @@
 #ifndef TUTTI_ALGORITHMS_QUOTIENT_GROWTH_H
 #define TUTTI_ALGORITHMS_QUOTIENT_GROWTH_H
 
+#include "algorithms/problem.h"
 #include "algorithms/quotient/tree.h"
 
 /* Makes every tree as shallow as its arcs allow, and lets prices only break ties. */

@@ -21,7 +21,7 @@
 #define TUTTI_QUOTIENT_MAX_ORBITS 160
 #define TUTTI_QUOTIENT_MAX_PAIRS (1 << 21)
 
-/* Choosing arcs (arcs.c). */
+/* Choosing arcs (arcs.c, thinning.c). */
 
 /* So few alike arcs are all kept, since a rank reaches that many peers within one latency. */
 #define TUTTI_QUOTIENT_FEW_ARCS 32
@@ -34,7 +34,7 @@
 /* Paths through relays are given up past this many. */
 #define TUTTI_QUOTIENT_MAX_PATHS (1 << 21)
 
-/* Growing trees (growth.c, packing.c). */
+/* Growing trees (growth.c). */
 
 /* Prices are renewed after every send, unless that would take more visits than this in a pass. */
 #define TUTTI_QUOTIENT_PRICING_VISITS 20000000
@@ -51,7 +51,7 @@
 /* Twice the steps must save this fraction of the cost. */
 #define TUTTI_QUOTIENT_WORTH_OF_STEPS 2e-3
 
-/* The search (search.c). */
+/* The search (search/symmetric.c). */
 
 /* A gap this narrow is worth no more passes or chunks, and the wide one no more peers. */
 #define TUTTI_QUOTIENT_NARROW_GAP 1e-3

@@ -1,5 +1,4 @@
-/* The state and the stages of one search for one collective. Only this folder and quotient/ use
- * them. */
+/* The state and the stages of one search for one collective. Only this folder uses them. */
 #ifndef TUTTI_ALGORITHMS_SEARCH_SEARCH_H
 #define TUTTI_ALGORITHMS_SEARCH_SEARCH_H
 
