@@ -81,8 +81,6 @@ enum tutti_status tutti_bound_cut_family(const struct tutti_problem *problem,
                                          const struct tutti_budget *budget,
                                          struct tutti_cost_bound *best, struct tutti_error *err)
 {
-    if (problem->list)
-        return tutti_bound_list_cut(problem, out, err);
     const struct tutti_topology *topology = problem->routes->topology;
     struct cut_search cut_search = {
         .problem = problem,
@@ -104,6 +102,8 @@ enum tutti_status tutti_bound_cut(const struct tutti_problem *problem,
                                   const struct tutti_budget *budget, struct tutti_cost_bound *out,
                                   struct tutti_error *err)
 {
+    if (problem->list)
+        return tutti_bound_list_cut(problem, out, err);
     struct tutti_cost_bound best = {.cost = {0, 1}};
     struct tutti_cut_family families[2];
     int family_count = tutti_cut_families(problem, families);
