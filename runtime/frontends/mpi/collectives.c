@@ -353,5 +353,5 @@ TUTTI_API const struct tutti_mpi_backend tutti_mpi_backend = {
     .allocate = tutti_mpi_memory_allocate,
     .free_memory = tutti_mpi_memory_free,
     .before_disconnect = tutti_mpi_meetings_finish,
-    .finish = tutti_pool_clear,
+    .finish = tutti_pool_destroy_all,
 };

@@ -75,7 +75,7 @@ void tutti_pool_hand_over(struct tutti_mpi_comm *comm)
     pthread_mutex_unlock(&lock);
 }
 
-void tutti_pool_clear(void)
+void tutti_pool_destroy_all(void)
 {
     for (struct tutti_pooled_comm *pooled = pool; pooled < pool + TUTTI_POOL_COMMS; pooled++)
         free_slot(pooled);

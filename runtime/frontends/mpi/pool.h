@@ -53,6 +53,6 @@ void tutti_pool_hand_over(struct tutti_mpi_comm *comm);
  * one with the same ranks. */
 void tutti_pool_release(struct tutti_mpi_comm *comm);
 /* Destroys them all, after MPI_Finalize. */
-void tutti_pool_clear(void);
+void tutti_pool_destroy_all(void);
 
 #endif
