@@ -145,12 +145,14 @@ int tutti_interfaces_list(const struct tutti_settings *settings, const struct tu
     for (const struct ifaddrs *entry = list; entry && count == 0; entry = entry->ifa_next)
         count = describe(entry, settings, own->family, interfaces, 0) &&
                 memcmp(interfaces->address.bytes, own->bytes, sizeof own->bytes) == 0;
-    for (const struct ifaddrs *entry = list; entry && count && count < most;
-         entry = entry->ifa_next)
+    bool has_own = count > 0;
+    for (const struct ifaddrs *entry = list; entry && count < most; entry = entry->ifa_next)
         count += describe(entry, settings, own->family, &interfaces[count], count);
     freeifaddrs(list);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         interfaces[i].index = TUTTI_ABOVE_STANDARD_STREAMS(if_nametoindex(interfaces[i].name));
+        interfaces[i].is_own = has_own && i == 0;
+    }
     return count;
 }
 

@@ -26,12 +26,13 @@ struct tutti_interface {
     unsigned index;
     struct tutti_address address; /* its first of the family */
     int prefix_bits;
+    bool is_own;
     /* It passes TUTTI_SOCKET_IFNAME, and is no tunnel, loopback or bridge for containers. */
     bool is_offered;
 };
 
-/* The interfaces that are up and have an address of `own`'s family. The one that has `own` comes
- * first, with that address. Returns how many, which is 0 if none has it. */
+/* The interfaces that are up and have an address of `own`'s family. If one has `own`, it comes
+ * first, with that address. Returns how many. */
 int tutti_interfaces_list(const struct tutti_settings *settings, const struct tutti_address *own,
                           struct tutti_interface *interfaces, int most);
 

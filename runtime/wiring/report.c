@@ -120,15 +120,14 @@ static void report_nics(struct reporter *reporter)
     report_rdma(reporter, interfaces, count);
     for (int i = 0; i < count; i++) {
         struct tutti_found_device *device = &reporter->devices[reporter->count];
-        if (i > 0 && !interfaces[i].is_offered)
+        if (!interfaces[i].is_own && !interfaces[i].is_offered)
             continue;
         tutti_discover_interface(control->settings->system_root, interfaces[i].name,
                                  interfaces[i].index, device);
-        if (i > 0 && !device->nic.mbit_per_s && !device->depth)
+        if (!interfaces[i].is_own && !device->nic.mbit_per_s && !device->depth)
             continue;
         if (!device->nic.mbit_per_s)
             device->nic.mbit_per_s = TUTTI_DEFAULT_INTERFACE_MBIT_PER_S;
-        device->nic.has_control = i == 0;
         give_address(reporter, reporter->count++, &interfaces[i]);
     }
 }

@@ -22,7 +22,7 @@ struct tutti_comm_wiring {
 
 void tutti_findings_warn(const struct tutti_comm *comm, atomic_flag *given, const char *format, ...)
 {
-    if (atomic_flag_test_and_set(given) || comm->control->endpoint != 0)
+    if (comm->control->endpoint != 0 || atomic_flag_test_and_set(given))
         return;
     struct tutti_error warning;
     va_list arguments;
@@ -218,7 +218,7 @@ static enum tutti_status build(struct tutti_comm_wiring *wiring, struct tutti_er
     if (status == TUTTI_ERR_NO_MEMORY)
         return tutti_fail(err, status, "%s", reason.message);
     /* It is no fault that a split's ranks are joined only through others. */
-    if (status == TUTTI_ERR_INPUT && !wiring->is_split)
+    if (status == TUTTI_ERR_SYSTEM || (status == TUTTI_ERR_INPUT && !wiring->is_split))
         tutti_findings_warn(comm, &warned, "the wiring is unknown: %s", reason.message);
     else if (status != TUTTI_OK && comm->control->endpoint == 0)
         tutti_log(comm->control->settings, TUTTI_LOG_INFO, "the wiring is unknown: %s",

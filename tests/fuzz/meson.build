@@ -8,6 +8,7 @@ fuzz_targets = {
   'nccl-log': [['topology.c'], topologies],
   'hwloc': [['topology.c'], topologies],
   'msccl-tools': [['topology.c'], topologies],
+  'survey': [['survey.c'], topologies],
   'flags': [['flags.c'], topologies],
   'algorithm': [['algorithm.c', 'exports.c'], synth_parts],
   'certificate': [['certificate.c'], encoders],

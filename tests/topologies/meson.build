@@ -8,3 +8,5 @@ foreach name : ['shapes', 'machines', 'pastes', 'amd', 'dumps', 'nccl_log', 'mod
     timeout: 600,
   )
 endforeach
+
+subdir('discover')

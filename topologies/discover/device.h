@@ -43,7 +43,6 @@ struct tutti_found_nic {
     uint16_t lid;
     uint16_t port; /* on which it awaits probes, or 0 */
     uint8_t is_ipv6, prefix_bits;
-    uint8_t has_control; /* the control plane listens on it */
     uint8_t address[16];
 };
 

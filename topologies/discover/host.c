@@ -88,9 +88,15 @@ static int count_links(const struct tutti_host_gpus *gpus, int from, int to)
 {
     const struct tutti_found_gpu *gpu = &gpus->devices[from]->gpu;
     uint64_t address = tutti_pci_address_parse(gpus->devices[to]->name);
+    /* Some virtual machines give a GPU's own address for the other end of its bridge. That end is
+     * then the only GPU that it has peer access to. */
+    uint64_t peers = gpu->peers & ~(UINT64_C(1) << gpus->bits[from]);
+    uint64_t hidden = peers == UINT64_C(1) << gpus->bits[to]
+                          ? tutti_pci_address_parse(gpus->devices[from]->name)
+                          : address;
     int count = 0;
     for (int i = 0; i < gpu->direct_links; i++)
-        count += gpu->link_ends[i] == address;
+        count += gpu->link_ends[i] == address || gpu->link_ends[i] == hidden;
     return count;
 }
 

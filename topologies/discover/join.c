@@ -70,8 +70,8 @@ static enum tutti_status list_gpus(const struct join *join, int host, struct tut
         if (is_shared)
             return tutti_fail(err, TUTTI_ERR_UNSUPPORTED, "several ranks share a GPU");
         if (!device->depth && !device->gpu.knows_links)
-            return tutti_fail(err, TUTTI_ERR_UNSUPPORTED, "sysfs lacks the GPU %s, and %s",
-                              device->name, device->gpu.failure);
+            return tutti_fail(err, TUTTI_ERR_SYSTEM, "sysfs lacks the GPU %s, and %s", device->name,
+                              device->gpu.failure);
         gpus->bits[gpus->count] = rank->position;
         gpus->devices[gpus->count++] = device;
     }

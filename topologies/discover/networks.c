@@ -141,12 +141,13 @@ static void find_subnets(struct tutti_survey *survey)
     }
 }
 
-/* One network, as without discovery. Of the interfaces it has those of the control plane. */
+/* One network, as without discovery. Of a host's interfaces it has the first, which is the control
+ * plane's. */
 static void assume_network(struct tutti_survey *survey)
 {
     for (int nic = 0; nic < survey->nic_count; nic++)
         survey->nics[nic].network =
-            survey->nic_kind != TUTTI_FOUND_INTERFACE || tutti_survey_nic(survey, nic)->has_control
+            survey->nic_kind != TUTTI_FOUND_INTERFACE || position_on_host(survey, nic) == 0
                 ? 0
                 : TUTTI_NONE;
 }

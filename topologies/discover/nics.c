@@ -129,13 +129,11 @@ void tutti_discover_interface(const char *root, const char *name, unsigned index
 {
     struct tutti_sysfs_path folder = tutti_sysfs_path(root, INTERFACES "/%s", name);
     tutti_found_device_init(nic, TUTTI_FOUND_INTERFACE, name);
-    if (index && tutti_sysfs_number(&folder, "ifindex", index) != index) {
-        nic->nic.mbit_per_s = ask_ethtool(name);
+    nic->nic.mbit_per_s = index ? ask_ethtool(name) : 0;
+    if (index && tutti_sysfs_number(&folder, "ifindex", 0) != index)
         return;
-    }
-    nic->nic.mbit_per_s = bounded((double)tutti_sysfs_number(&folder, "speed", 0));
-    if (!nic->nic.mbit_per_s && index)
-        nic->nic.mbit_per_s = ask_ethtool(name);
+    if (!nic->nic.mbit_per_s || root)
+        nic->nic.mbit_per_s = bounded((double)tutti_sysfs_number(&folder, "speed", 0));
     tutti_sysfs_locate(&folder, nic);
     if (nic->depth > 0 || !index)
         return;

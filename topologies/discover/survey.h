@@ -64,8 +64,8 @@ enum tutti_status tutti_survey_find_networks(struct tutti_survey *survey,
                                              bool *is_assumed, struct tutti_error *err);
 
 /* The topology whose rank i is the survey's `ranks[i]`. It is refused with TUTTI_ERR_INPUT if
- * nothing joins them, and with TUTTI_ERR_UNSUPPORTED if nothing was found of their GPUs or they
- * share one. */
+ * nothing joins them, with TUTTI_ERR_UNSUPPORTED if they share a GPU, and with TUTTI_ERR_SYSTEM if
+ * nothing was found of one. */
 enum tutti_status tutti_survey_topology(const struct tutti_survey *survey, const int *ranks,
                                         int count, struct tutti_topology **out,
                                         struct tutti_error *err);

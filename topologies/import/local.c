@@ -2,24 +2,31 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "topologies/discover/discover.h"
 #include "topologies/discover/host.h"
 #include "topologies/discover/sysfs.h"
 #include "topologies/import/importers.h"
 
-static int numa_node_of(const struct tutti_sysfs_path *cpu)
+#define NUMA_NODES "/sys/devices/system/node"
+
+static int numa_node_of(const struct tutti_sysfs_list *nodes, const char *root, int thread)
 {
-    struct tutti_sysfs_list nodes = tutti_sysfs_list(cpu, "node");
-    int node = nodes.count ? (int)strtol(nodes.entries[0]->d_name + strlen("node"), NULL, 10) : 0;
-    tutti_sysfs_list_free(&nodes);
-    return node;
+    for (int i = 0; i < nodes->count; i++) {
+        const char *name = nodes->entries[i]->d_name;
+        if (access(tutti_sysfs_path(root, NUMA_NODES "/%s/cpu%d", name, thread).text, F_OK) == 0)
+            return (int)strtol(name + strlen("node"), NULL, 10);
+    }
+    return 0;
 }
 
 /* The host executor needs no GPU: each core that we may run on is a rank. A core is known by its
  * first hardware thread. */
 static void add_cores(struct tutti_machine *machine, const char *root)
 {
+    struct tutti_sysfs_path folder = tutti_sysfs_path(root, NUMA_NODES);
+    struct tutti_sysfs_list nodes = tutti_sysfs_list(&folder, "node");
     cpu_set_t allowed, seen;
     CPU_ZERO(&seen);
     bool knows_allowed = !root && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
@@ -32,10 +39,12 @@ static void add_cores(struct tutti_machine *machine, const char *root)
             tutti_sysfs_number(&cpu, "topology/thread_siblings_list", knows_allowed ? thread : -1);
         if (core < 0 || core >= CPU_SETSIZE || CPU_ISSET(core, &seen))
             continue;
-        tutti_machine_add_core(machine, tutti_machine_cpu(machine, numa_node_of(&cpu)),
+        tutti_machine_add_core(machine,
+                               tutti_machine_cpu(machine, numa_node_of(&nodes, root, thread)),
                                CPU_COUNT(&seen));
         CPU_SET(core, &seen);
     }
+    tutti_sysfs_list_free(&nodes);
     machine->socket_gb_per_s = tutti_sysfs_socket_gb_per_s(root);
     tutti_wiring_add_note(&machine->wiring,
                           "decided: no GPU was found, so the ranks are the cores");

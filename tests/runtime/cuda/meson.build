@@ -60,7 +60,7 @@ test(
   timeout: 600,
 )
 test('cuda-check-gpu', python, args: files('test_check_gpu.py'), env: python_tests_env,
-     depends: [emulated_driver, test_cuda_executor], suite: ['cuda', 'slow'], timeout: 600)
+     depends: [emulated_driver, test_cuda_executor, compare_wiring], suite: ['cuda', 'slow'], timeout: 600)
 
 # These need CUDA's headers to build, and tools/check-gpu runs the two programs.
 if nvcc.found()

@@ -90,6 +90,8 @@ class CheckGpuTest(CommandTest):
         for name in (
             "contents/tests/runtime/cuda/test-cuda-executor",
             "contents/tools/bench/gpu/tutti-bench-gpu",
+            "contents/tools/tutti-perf",
+            "contents/tests/topologies/discover/compare-wiring",
             "bin/python3",
             "contents/nccl-tests/all_reduce_perf",
         ):
@@ -152,6 +154,16 @@ class CheckGpuTest(CommandTest):
         ):
             output, _ = self.check(name, code=1, SAYS=line, SAYS_WHEN="*")
             self.assertIn(f"1 failed ({name})", output)
+
+    def test_discovery_is_compared_with_nvidia_smi_for_local_and_for_a_job(self):
+        self.write_script("bin/nvidia-smi", "#!/bin/sh\nprintf 'GPU 0\\nGPU 1\\n'")
+        _, calls = self.check("discovery*", CUDA_VISIBLE_DEVICES="0,1")
+        self.assertRegex(
+            "\n".join(calls),
+            r"compare-wiring \S+ local .*\ntutti-perf .*--ranks 2 .*\ncompare-wiring \S+ \S+json ",
+        )
+        output, _ = self.check("discovery*", code=1, FAILS_WHEN="compare-wiring*")
+        self.assertIn("1 failed (discovery-local)", output)
 
     def test_nccl_tests_never_pass_with_a_single_rank(self):
         output, calls = self.check("nccl-tests-*", code=77, MPI="")

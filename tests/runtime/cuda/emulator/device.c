@@ -107,9 +107,22 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
     return cuDeviceGet(&device, device);
 }
 
+/* Where a GPU's item starts in a list with commas, or NULL. */
+static const char *item_of(const char *name, int device)
+{
+    const char *item = getenv(name);
+    for (; item && device > 0; device--)
+        item = strchr(item, ',') ? strchr(item, ',') + 1 : NULL;
+    return item;
+}
+
 int cuDeviceGetPCIBusId(char *address, int size, int device)
 {
-    snprintf(address, size, "0000:E%d:00.0", device);
+    const char *given = item_of("EMULATED_BUS_IDS", device);
+    if (given)
+        snprintf(address, size, "%.*s", (int)strcspn(given, ","), given);
+    else
+        snprintf(address, size, "0000:E%d:00.0", device);
     return 0;
 }
 
@@ -121,7 +134,9 @@ int cuDeviceGetUuid_v2(void *uuid, int device)
 
 int cuDeviceCanAccessPeer(int *can, int device, int peer)
 {
-    *can = device != peer && !setting_is("EMULATED_PEER_ACCESS", "none");
+    const char *peers = item_of("EMULATED_PEERS", device);
+    *can = device != peer && !setting_is("EMULATED_PEER_ACCESS", "none") &&
+           (!peers || strtol(peers, NULL, 10) >> peer & 1);
     return 0;
 }
 

@@ -9,6 +9,8 @@
  *   EMULATED_MULTIPROCESSORS   of each GPU; 32 by default
  *   EMULATED_REAL_WIDTH        1 for 512 threads in warps of 32, in place of 4 in warps of 2
  *   EMULATED_PEER_ACCESS       "none", or "lossy" for access that is granted but drops writes
+ *   EMULATED_PEERS             for each GPU, with commas, a mask of those that it has access to
+ *   EMULATED_BUS_IDS           the GPUs' PCI addresses, with commas
  *   EMULATED_SYNC_DOMAINS      of memory synchronization; 4 by default, and 1 before Hopper
  *   EMULATED_FAULT             what goes wrong with each collective launched while it is set:
  *                              "wrong-data" inverts the first byte of its output,
