@@ -23,6 +23,7 @@ struct tutti_exchanger {
     struct tutti_spread_planner *planner;
     struct tutti_review review;
     bool had_long_call, missed_long_call; /* on this rank: the last, and any since an exchange */
+    bool has_spread;
     uint64_t *matrix;
     struct tutti_spread_transfer *transfers;
     size_t transfer_capacity;

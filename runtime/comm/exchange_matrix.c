@@ -15,7 +15,7 @@ static bool is_long(const struct tutti_exchange *exchange)
             sent += exchange->list.spans.sends[peer].bytes;
             received += exchange->list.spans.receives[peer].bytes;
         }
-    return tutti_review_is_long(nics->ranks, (double)TUTTI_MAX(sent, received) / own->own_rate);
+    return tutti_review_is_long(nics, (double)TUTTI_MAX(sent, received) / own->own_rate);
 }
 
 /* On the host, the direct sends of a long call tell all ranks so. */
@@ -89,10 +89,17 @@ static enum tutti_status plan_spreading(struct tutti_exchange *exchange,
         !tutti_spread_plan(exchanger->planner, traffic, comm->control->endpoint, spread))
         return tutti_fail_memory(err, "planning an alltoallv");
     bool spreads = spread->is_faster && !(flags & IS_IN_PLACE);
-    tutti_review_end(&exchanger->review, comm->control->ranks, spread->direct_us,
+    tutti_review_end(&exchanger->review, exchanger->nics, spread->direct_us,
                      spreads ? spread->direct_us - spread->spread_us : 0, flags & MISSED_LONG_CALL);
     if (!spreads)
         return TUTTI_OK;
+    if (!exchanger->has_spread)
+        tutti_log(comm->control->settings, TUTTI_LOG_INFO,
+                  "rank %d: alltoallv: spread over all NICs in %d rounds, predicted %.1f times as "
+                  "fast as direct sends",
+                  comm->control->endpoint, tutti_spread_rounds(spread),
+                  spread->direct_us / spread->spread_us);
+    exchanger->has_spread = true;
     /* In a group, other calls are planned before this one runs. */
     size_t bytes = spread->part_count * sizeof *spread->parts;
     void *parts = tutti_scratch_add(exchange->scratch, bytes);

@@ -1,5 +1,7 @@
 #include "runtime/exchange/nics.h"
 
+#include <math.h>
+
 #include "support/array.h"
 
 /* By node. */
@@ -154,6 +156,7 @@ static void share_pools(const struct survey *survey, struct tutti_nics *nics)
         }
         access->pool_rate = survey->unit * (double)survey->pool_kb_per_s[root];
         access->fair_rate = TUTTI_MIN(access->own_rate, access->pool_rate / sharers);
+        nics->least_fair_rate = TUTTI_MIN(nics->least_fair_rate, access->fair_rate);
     }
 }
 
@@ -184,6 +187,7 @@ static void survey_ranks(const struct survey *survey, struct tutti_nics *nics)
         if (!is_network(topology, &topology->links[i]))
             join(survey, topology->links[i].from, topology->links[i].to, false);
     nics->ranks = topology->rank_count;
+    nics->least_fair_rate = INFINITY;
     for (int rank = 0; rank < nics->ranks; rank++)
         measure_rank(survey, rank, &nics->access[rank]);
     share_pools(survey, nics);

@@ -19,6 +19,7 @@ struct tutti_rank_access {
 
 struct tutti_nics {
     int ranks;
+    double least_fair_rate;
     struct tutti_rank_access access[]; /* by rank */
 };
 

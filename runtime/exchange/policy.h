@@ -5,6 +5,9 @@
 /* Every rank holds the whole matrix, which is 2 MiB for this many. */
 #define TUTTI_MATRIX_MOST_RANKS 512
 
+/* The headers of a frame and of its packet, which count only on a slow network. */
+#define TUTTI_MESSAGE_OVERHEAD_BYTES 100
+
 /* Spreading */
 
 /* A round costs a launch, and each of its transfers a descriptor. */
@@ -25,7 +28,7 @@
 /* Deciding when to exchange the matrix */
 
 /* What exchanging and planning a matrix take: a round trip, a message for each rank, and the
- * cells. */
+ * cells. The time of the rows on the network comes on top. */
 #define TUTTI_MATRIX_LATENCY_US 60.0
 #define TUTTI_MATRIX_RANK_US 2.0
 #define TUTTI_MATRIX_CELL_US 0.02

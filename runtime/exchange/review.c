@@ -3,14 +3,18 @@
 #include "runtime/exchange/policy.h"
 #include "support/array.h"
 
-static double exchange_us(int ranks)
+static double exchange_us(const struct tutti_nics *nics)
 {
-    return TUTTI_MATRIX_LATENCY_US + ranks * (TUTTI_MATRIX_RANK_US + ranks * TUTTI_MATRIX_CELL_US);
+    int ranks = nics->ranks;
+    double row_us =
+        (ranks * (double)sizeof(uint64_t) + TUTTI_MESSAGE_OVERHEAD_BYTES) / nics->least_fair_rate;
+    return TUTTI_MATRIX_LATENCY_US +
+           ranks * (TUTTI_MATRIX_RANK_US + ranks * TUTTI_MATRIX_CELL_US + row_us);
 }
 
-bool tutti_review_is_long(int ranks, double us)
+bool tutti_review_is_long(const struct tutti_nics *nics, double us)
 {
-    return us >= TUTTI_REVIEW_LONG_CALL * exchange_us(ranks);
+    return us >= TUTTI_REVIEW_LONG_CALL * exchange_us(nics);
 }
 
 /* The gap was chosen for short calls, so it does not hold for long ones. Trials that gain nothing
@@ -31,13 +35,13 @@ bool tutti_review_begin(struct tutti_review *review, bool after_long_call)
     return review->calls++ >= review->next_exchange;
 }
 
-void tutti_review_end(struct tutti_review *review, int ranks, double direct_us, double gain_us,
-                      bool missed_long_call)
+void tutti_review_end(struct tutti_review *review, const struct tutti_nics *nics, double direct_us,
+                      double gain_us, bool missed_long_call)
 {
-    double allowance = TUTTI_REVIEW_SHARE * direct_us / exchange_us(ranks);
-    double credit = review->credit + gain_us / exchange_us(ranks) + allowance - 1;
+    double allowance = TUTTI_REVIEW_SHARE * direct_us / exchange_us(nics);
+    double credit = review->credit + gain_us / exchange_us(nics) + allowance - 1;
     review->credit = TUTTI_MIN(TUTTI_MAX(credit, 0), TUTTI_REVIEW_MOST_CREDIT);
-    review->was_short = !tutti_review_is_long(ranks, direct_us);
+    review->was_short = !tutti_review_is_long(nics, direct_us);
     if (gain_us > 0)
         review->next_trial = 0;
     uint64_t gap = TUTTI_MIN(TUTTI_REVIEW_LONGEST_GAP, TUTTI_REVIEW_GAP_GROWTH * review->calls);

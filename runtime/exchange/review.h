@@ -8,8 +8,7 @@
 #ifndef TUTTI_RUNTIME_EXCHANGE_REVIEW_H
 #define TUTTI_RUNTIME_EXCHANGE_REVIEW_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "runtime/exchange/nics.h"
 
 struct tutti_review {
     uint64_t calls;
@@ -19,14 +18,14 @@ struct tutti_review {
 };
 
 /* Whether a rank that is busy for that long has a long call. */
-bool tutti_review_is_long(int ranks, double us);
+bool tutti_review_is_long(const struct tutti_nics *nics, double us);
 
 /* Counts a call, and says whether it exchanges its matrix. `after_long_call` says that some rank's
  * last call was long. */
 bool tutti_review_begin(struct tutti_review *review, bool after_long_call);
 /* After an exchange, with the predicted time of direct sends, and what the plan saves of it.
  * `missed_long_call` says that some rank has had a long call since the exchange before. */
-void tutti_review_end(struct tutti_review *review, int ranks, double direct_us, double gain_us,
-                      bool missed_long_call);
+void tutti_review_end(struct tutti_review *review, const struct tutti_nics *nics, double direct_us,
+                      double gain_us, bool missed_long_call);
 
 #endif

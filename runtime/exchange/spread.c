@@ -266,7 +266,10 @@ static void choose_slices(const struct tutti_spread_planner *planner, struct tut
 {
     size_t transfers = 0;
     double least = slices_for_room(planner, &transfers), filling = filling_us(planner);
-    double round_us = TUTTI_SPREAD_ROUND_US + TUTTI_SPREAD_TRANSFER_US * (double)transfers;
+    /* Half of a rank's transfers go each way. */
+    double transfer_us = TUTTI_SPREAD_TRANSFER_US +
+                         TUTTI_MESSAGE_OVERHEAD_BYTES / 2.0 / planner->nics->least_fair_rate;
+    double round_us = TUTTI_SPREAD_ROUND_US + transfer_us * (double)transfers;
     double slices =
         TUTTI_MAX(least, TUTTI_MIN(ceil(sqrt(filling / round_us)), TUTTI_SPREAD_MOST_SLICES));
     spread->spread_us += filling / slices + (slices + 2) * round_us;

@@ -218,12 +218,13 @@ static void test_slow_links_within_hosts_are_no_detour(void **state)
 static int count_exchanges(struct tutti_review *review, int calls, double direct_us, double gain_us,
                            bool hears)
 {
-    bool is_long = tutti_review_is_long(64, direct_us), missed = false, just_missed = false;
+    const struct tutti_nics nics = {.ranks = 64, .least_fair_rate = 50e3};
+    bool is_long = tutti_review_is_long(&nics, direct_us), missed = false, just_missed = false;
     int exchanges = 0;
     for (int call = 0; call < calls; call++) {
         bool is_due = tutti_review_begin(review, hears && just_missed);
         if (is_due)
-            tutti_review_end(review, 64, direct_us, gain_us, missed);
+            tutti_review_end(review, &nics, direct_us, gain_us, missed);
         just_missed = !is_due && is_long;
         missed = just_missed;
         exchanges += is_due;
