@@ -97,18 +97,15 @@ static enum tutti_status open_named(const char *line, const struct tutti_job_ran
     return status;
 }
 
-/* `numbers` has room for each endpoint's origin and then for each rank's place. */
 static enum tutti_status read_and_place(struct tutti_comm *comm, struct tutti_findings *findings,
-                                        int *numbers, struct tutti_error *err)
+                                        int *places, struct tutti_error *err)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT;
     struct tutti_control *control = comm->control;
     const char *line = control->settings->topology;
-    struct tutti_job_ranks job = {comm->identities, numbers, control->ranks,
+    struct tutti_job_ranks job = {comm->identities, control->ranks,
                                   control->settings->socket_map != NULL};
-    int *places = numbers + control->endpoints;
     uint64_t digest = 0;
-    TUTTI_TRY(tutti_control_allgather(control, &control->origin, numbers, sizeof *numbers, err));
     enum tutti_status status =
         TUTTI_ABOVE_STANDARD_STREAMS(open_named(line, &job, &findings->named, &digest, err));
     if (status != TUTTI_OK)
@@ -132,11 +129,11 @@ enum tutti_status tutti_findings_read_named(struct tutti_comm *comm,
                                             struct tutti_findings *findings,
                                             struct tutti_error *err)
 {
-    int *numbers = tutti_array_create(2 * (size_t)comm->control->endpoints, sizeof *numbers);
+    int *places = tutti_array_create(comm->control->ranks, sizeof *places);
     enum tutti_status status =
-        numbers ? read_and_place(comm, findings, numbers, err)
-                : tutti_comm_fail(comm, tutti_fail_memory(err, "placing the ranks"), err);
-    free(numbers);
+        places ? read_and_place(comm, findings, places, err)
+               : tutti_comm_fail(comm, tutti_fail_memory(err, "placing the ranks"), err);
+    free(places);
     return status;
 }
 

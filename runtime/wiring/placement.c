@@ -2,8 +2,6 @@
  * GPU index, or else in order. Where hosts say nothing, ranks are placed by their numbers. */
 #include "runtime/wiring/placement.h"
 
-#include <string.h>
-
 #include "ir/hosts.h"
 #include "support/array.h"
 #include "topologies/hardware_names.h"
@@ -80,13 +78,11 @@ int tutti_job_copies_needed(const struct tutti_job_ranks *job,
 
 static enum tutti_status place_by_number(const struct placing *placing, struct tutti_error *err)
 {
-    for (int rank = 0; rank < placing->job->count; rank++) {
-        int place = placing->places[rank] = placing->job->origins[rank];
-        if (place < 0 || place >= placing->topology->rank_count || placing->is_taken[place])
-            return tutti_fail(err, TUTTI_ERR_INPUT, "it has %d ranks, and the job has a rank %d",
-                              placing->topology->rank_count, place);
-        placing->is_taken[place] = true;
-    }
+    if (placing->job->count > placing->topology->rank_count)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "it has %d ranks, and the job has %d",
+                          placing->topology->rank_count, placing->job->count);
+    for (int rank = 0; rank < placing->job->count; rank++)
+        placing->places[rank] = rank;
     return TUTTI_OK;
 }
 
@@ -213,7 +209,6 @@ static enum tutti_status place(const struct placing *placing, struct tutti_error
     if (status == TUTTI_OK || placing->real.count > 1 ||
         placing->job->count != placing->topology->rank_count || placing->described.count == 1)
         return status;
-    memset(placing->is_taken, 0, placing->topology->rank_count * sizeof(bool));
     return place_by_number(placing, err);
 }
 

@@ -5,9 +5,9 @@
 #include "ir/topology.h"
 #include "runtime/executor.h"
 
+/* Before any split. */
 struct tutti_job_ranks {
     const struct tutti_identity *identities;
-    const int *origins; /* the ranks' numbers before any split */
     int count;
     bool is_emulated;
 };

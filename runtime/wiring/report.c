@@ -152,9 +152,6 @@ static enum tutti_status gather_reports(struct reporter *reporter, struct tutti_
 {
     struct tutti_control *control = reporter->comm->control;
     struct tutti_survey *survey = reporter->survey;
-    struct report_header *own = &reporter->headers[control->endpoint];
-    own->device_count = reporter->count;
-    TUTTI_TRY(tutti_control_allgather(control, own, reporter->headers, sizeof *own, err));
     TUTTI_TRY(tutti_survey_begin(survey, control->ranks, reporter->with_gpus, err));
     for (int i = 0; i < control->endpoints; i++) {
         if (i < control->ranks)
@@ -228,17 +225,36 @@ static void warn_of_unknown_links(const struct reporter *reporter)
     }
 }
 
-static enum tutti_status run(struct reporter *reporter, bool **is_cut_off, struct tutti_error *err)
+static void discard_report(struct reporter *reporter)
+{
+    while (reporter->count > 0)
+        tutti_socket_close(&reporter->sockets[--reporter->count]);
+}
+
+static enum tutti_status report_and_announce(struct reporter *reporter, int host_count,
+                                             struct tutti_error *err)
 {
     struct tutti_control *control = reporter->comm->control;
     struct report_header own = {tutti_network_space_id(),
                                 .uses_loopback = tutti_address_is_loopback(&control->address)};
-    TUTTI_TRY(tutti_control_allgather(control, &own, reporter->headers, sizeof own, err));
+    discard_report(reporter);
+    report(reporter, host_count);
+    own.device_count = reporter->count;
+    return tutti_control_allgather(control, &own, reporter->headers, sizeof own, err);
+}
+
+/* To save a round of messages, the ranks report before they know each other's network namespaces,
+ * and again in the rare case that those divide a machine. */
+static enum tutti_status run(struct reporter *reporter, bool **is_cut_off, struct tutti_error *err)
+{
+    int machines = number_hosts(reporter);
+    TUTTI_TRY(report_and_announce(reporter, machines, err));
     int host_count = number_hosts(reporter);
     /* Hosts that talk over loopback are only named apart, and use no NIC. */
     if (host_count > 1 ? reporter->headers->uses_loopback : !reporter->with_gpus)
         return TUTTI_OK;
-    report(reporter, host_count);
+    if (host_count > machines)
+        TUTTI_TRY(report_and_announce(reporter, host_count, err));
     TUTTI_TRY(gather_reports(reporter, err));
     warn_of_unknown_links(reporter);
     return find_networks(reporter, is_cut_off, err);
@@ -263,8 +279,7 @@ enum tutti_status tutti_comm_survey(struct tutti_comm *comm, bool with_gpus,
     enum tutti_status status = reporter->headers && reporter->starts && reporter->hosts
                                    ? run(reporter, is_cut_off, err)
                                    : tutti_fail_memory(err, "discovering the wiring");
-    for (int i = 0; i < reporter->count; i++)
-        tutti_socket_close(&reporter->sockets[i]);
+    discard_report(reporter);
     free(reporter->headers);
     free(reporter->starts);
     free(reporter->hosts);

@@ -47,8 +47,8 @@ static void expect_places(const char *line, const char *ranks, bool is_emulated,
                           const char *expected)
 {
     struct tutti_identity identities[MOST_RANKS] = {0};
-    int origins[MOST_RANKS] = {0, 1, 2, 3, 4, 5, 6, 7}, places[MOST_RANKS], length = 0;
-    struct tutti_job_ranks job = {identities, origins, read_ranks(ranks, identities), is_emulated};
+    int places[MOST_RANKS], length = 0;
+    struct tutti_job_ranks job = {identities, read_ranks(ranks, identities), is_emulated};
     struct tutti_topology *first = open_line(line, 0);
     struct tutti_topology *topology = open_line(line, tutti_job_copies_needed(&job, first));
     struct tutti_error found;
@@ -82,7 +82,7 @@ static void test_ranks_are_placed_by_host_and_gpu(void **state)
     for (size_t i = 0; i < TUTTI_LENGTH(cases); i++)
         expect_places(cases[i][0], cases[i][1], false, cases[i][2]);
     expect_places("ring:2 --hosts 2", "x:1 x:0 x:2", true, "h0/gpu0 h0/gpu1 h1/gpu0");
-    expect_places("ring:2", "x:- x:- x:-", true, "it has 2 ranks, and the job has a rank 2");
+    expect_places("ring:2", "x:- x:- x:-", true, "it has 2 ranks, and the job has 3");
 }
 
 /* In a container the numbers start at 0, whichever GPUs it was given. */

@@ -88,6 +88,14 @@ class ProbesTest(MembersTest):
             self.add_rail(rail, "10.5.0.")
         self.assertEqual(self.networks(self.run_job()), self.rails(0, 1, 2))
 
+    def test_namespaces_of_one_machine_are_hosts_though_their_names_are_equal(self):
+        self.hosts = hosts.make_hosts(self, 2)
+        self.add_rail(1)
+        box = self.run_job([0, 1, 0], TUTTI_HOST="")
+        name = box.nodes[box.ranks[0]]["host"]
+        self.assertEqual(box.ranks, [f"{name}/rank0", f"{name}~1/rank0", f"{name}/rank1"])
+        self.assertEqual(len(self.networks(box)), 2)
+
     def test_ipv6_and_the_choice_of_interfaces(self):
         self.hosts = hosts.make_hosts(self, 2)
         self.add_rail(1)
