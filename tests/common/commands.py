@@ -30,6 +30,17 @@ def topology(links, name="test", kinds=None, **extra):
     }
 
 
+def two_slow_hosts():
+    """Four ranks whose NICs are so slow that an alltoallv of some KiB is worth spreading."""
+    hosts = [("a", "b", 1), ("c", "d", 1)]
+    document = topology(
+        [*hosts, *((rank, "net", 0.001) for rank in "abcd")], kinds={"net": "switch"}
+    )
+    for link in document["links"][len(hosts) :]:
+        link["kind"] = "net"
+    return document
+
+
 class CommandTest(unittest.TestCase):
     """Each test runs its commands in a fresh folder, `self.folder`."""
 

@@ -8,7 +8,7 @@ test(
   python,
   args: files('test_perf.py'),
   env: python_tests_env,
-  depends: tutti_perf,
+  depends: [synth, tutti_perf],
   suite: 'tools',
   timeout: 120,
 )

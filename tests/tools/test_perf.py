@@ -1,10 +1,14 @@
 import unittest
 
-from commands import BUILD, CommandTest, topology
+from commands import BUILD, CommandTest, topology, two_slow_hosts
 
 PERF = BUILD / "tools" / "tutti-perf"
 QUICK = ("-n", 1, "-w", 0)
 COLLECTIVES = "broadcast reduce allreduce allgather gather scatter reducescatter alltoall".split()
+
+MATRIX = "7,100,60001,50000\n0,0,3,1\n5,0,0,9\n0,2,0,0\n"
+# A sum over two ranks for two others, and a block of one rank for all.
+BLOCKS = [{"bytes": 4000, "from": [0, 1], "to": [2, 3]}, {"bytes": 1200, "from": 3, "to": "all"}]
 
 
 class PerfTest(CommandTest):
@@ -82,6 +86,39 @@ class PerfTest(CommandTest):
         bad = self.write("bad.json", self.pair_allreduce({"copy": [[0, 1, 0]]}))
         self.assertIn(bad, self.refusal("allreduce", "--ranks", 2, "--algorithm", bad, code=1))
 
+    def test_a_matrix_runs_spread_directly_or_by_its_file(self):
+        matrix = ("--matrix", self.write("matrix.csv", MATRIX))
+        hosts = self.write("hosts.json", two_slow_hosts())
+        self.synth("solve", hosts, "alltoallv", *matrix, "-o", "solved.json")
+        solved = self.read("solved.json")["name"]
+        for words, files, algorithm in [
+            (matrix, "", "spread"),
+            ((*matrix, "--overlap", "1ms"), "", "spread"),
+            ((*matrix, "--algorithm", "direct"), "", "point-to-point"),
+            ((*matrix, "--algorithm", "solved.json"), "", solved),
+            (("--algorithm", "solved.json"), "", solved),
+            (matrix, "solved.json", solved),
+        ]:
+            with self.subTest(words=words, files=files):
+                env = {"TUTTI_TOPOLOGY": hosts, "TUTTI_ALGORITHMS": files}
+                (row,) = self.rows("alltoallv", "--ranks", 4, *words, env=env)
+                found = [row[key] for key in ("algorithm", "bytes", "wrong", "in_place")]
+                self.assertEqual(found, [algorithm, 110108, 0, None])
+        rows = self.rows("alltoallv", "--ranks", 4, *matrix, "-b", 0, "-e", "1M", "-i", "1M")
+        self.assertEqual([(row["bytes"] >> 10, row["wrong"]) for row in rows], [(0, 0), (1023, 0)])
+        scaled = (*matrix, "--algorithm", "solved.json", "-b", "1M")
+        self.assertIn("does not fit", self.refusal("alltoallv", "--ranks", 4, *scaled))
+        self.assertIn("matrix.csv", self.refusal("alltoallv", "--ranks", 3, *matrix))
+
+    def test_a_custom_collective_runs_with_every_type_and_operator(self):
+        document = {"format": "tutti-collective", "version": 1, "name": "odd", "ranks": 4}
+        self.write("odd.json", {**document, "blocks": BLOCKS})
+        self.synth("solve", "ring:4", "odd.json", "-o", "solved.json")
+        words = ("--ranks", 4, "--algorithm", "solved.json")
+        rows = self.rows("custom", *words, "-d", "all", "-o", "all")
+        self.assertEqual([(row["bytes"], row["wrong"]) for row in rows], [(5200, 0)] * 48)
+        self.assertIn("run it as 'custom'", self.refusal("alltoallv", *words))
+
     def test_a_misspelled_setting_gets_one_warning(self):
         env = {"TUTTI_TIMOUT": "5", "TUTTI_DEBUG": "1", "TUTTI_ROOT": "/opt", "TUTTI_LANES": "1"}
         for start in "processes", "threads":
@@ -107,6 +144,8 @@ class PerfTest(CommandTest):
             (("alreduce",), "did you mean 'allreduce'"),
             (("allreduce", "-d", "flaot"), "did you mean 'float'"),
             (("allreduce", "-b", "2K", "-e", "1K"), "-b 2048 is more than -e 1024"),
+            (("custom",), "custom needs --algorithm"),
+            (("alltoall", "--matrix", "matrix.csv"), "only for alltoallv"),
             (("broadcast", "-r", 2), "root 2 is out of range"),
             (("allreduce", "--algorithm", "absent.json"), "absent.json"),
             (("allreduce", "--algorithm", "."), "name it in TUTTI_ALGORITHMS"),

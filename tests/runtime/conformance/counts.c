@@ -222,5 +222,9 @@ void test_collectives_with_counts(void **state)
         job_run(&(struct job){platform, ranks, .body = every_shape});
     if (!platform->brief)
         job_run(&(struct job){platform, 2, .body = beyond_the_temporary_buffer});
-    job_run(&(struct job){platform, 3, .body = gather_with_gaps});
+}
+
+void test_long_allgatherv_with_gaps(void **state)
+{
+    job_run(&(struct job){*state, 3, .body = gather_with_gaps});
 }

@@ -52,6 +52,7 @@ int conformance_run(const struct platform *platform)
         TEST(test_sends_and_receives),
         TEST(test_groups_of_collectives),
         TEST(test_collectives_with_counts),
+        TEST(test_long_allgatherv_with_gaps),
         TEST(test_matrices_spread_over_nics),
         TEST(test_files_serve_their_matrices),
         TEST(test_custom_collectives),

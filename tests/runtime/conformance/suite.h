@@ -26,6 +26,7 @@ void test_premultiplied_sums(void **state);
 void test_sends_and_receives(void **state);
 void test_groups_of_collectives(void **state);
 void test_collectives_with_counts(void **state);
+void test_long_allgatherv_with_gaps(void **state);
 void test_matrices_spread_over_nics(void **state);
 void test_files_serve_their_matrices(void **state);
 void test_custom_collectives(void **state);

@@ -185,6 +185,19 @@ def declined():
     WORLD.Barrier()
 
 
+def skewed():
+    """Rank 0 sends long blocks, and the others short ones."""
+    me, counts = WORLD.rank, [20000 if rank == 0 else 3 for rank in range(WORLD.size)]
+    send = array("i", blocks(me, WORLD, counts[me]))
+    for is_blocking in (True, False):
+        receive = array("i", [0] * sum(counts))
+        buffers = [send, [counts[me]] * WORLD.size], [receive, counts]
+        WORLD.Barrier()
+        WORLD.Alltoallv(*buffers) if is_blocking else WORLD.Ialltoallv(*buffers).Wait()
+        wanted = [value for rank, count in enumerate(counts) for value in block(rank, me, count)]
+        expect(receive, wanted, "alltoallv")
+
+
 def mistaken():
     try:
         WORLD.Allreduce(MPI.IN_PLACE, array("i", [1] * (1 + WORLD.rank)))

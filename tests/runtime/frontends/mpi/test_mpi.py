@@ -6,7 +6,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from commands import BUILD, SOURCE, CommandTest
+from commands import BUILD, SOURCE, CommandTest, two_slow_hosts
 
 CLIENT = Path(__file__).with_name("client.py")
 LIBRARY = BUILD / "runtime" / "frontends" / "mpi" / "libtutti-mpi.so"
@@ -49,6 +49,11 @@ class FrontEndTest(CommandTest):
             log = self.execute(*MPIRUN, *self.ranks(2, "large", *settings)).stderr
             self.assertNotIn(": broadcast of ", log)
             self.assertIn(": allgather of ", log)
+
+    def test_a_skewed_alltoallv_is_spread(self):
+        wiring = f"TUTTI_TOPOLOGY={self.write('hosts.json', two_slow_hosts())}"
+        log = self.execute(*MPIRUN, *self.ranks(4, "skewed", wiring, "TUTTI_MPI_USE=tutti")).stderr
+        self.assertEqual(log.count("alltoallv: spread over all NICs"), 4)
 
     def test_leaves_the_rest_to_mpi(self):
         log = self.execute(*MPIRUN, *self.ranks(3, "declined", "TUTTI_MPI_REPORT=1")).stderr

@@ -6,6 +6,7 @@ import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
 from beside_gloo import (
+    BACKEND,
     all_gather_single,
     check_same,
     numbers,
@@ -13,6 +14,7 @@ from beside_gloo import (
     reduce_scatter_single,
     strided,
 )
+from commands import two_slow_hosts
 from ranks import EVERYONE, RANKS, JobTest
 from torch.distributed import ReduceOp
 
@@ -217,6 +219,19 @@ class CollectivesTest(JobTest):
             return [result + 0 for result in results]
 
         check_same(run(dist.group.WORLD), run(dist.new_group(backend="gloo")))
+
+    def test_a_skewed_all_to_all_is_spread(self):
+        def exchange(rank):
+            rows = [20_000 if peer == 0 else 3 for peer in EVERYONE]
+            sent, results = numbers(rank, RANKS * rows[rank]), []
+            for group in (None, dist.new_group(backend="gloo")):
+                results.append(torch.empty(sum(rows)))
+                dist.all_to_all_single(results[-1], sent, rows, [rows[rank]] * RANKS, group)
+            check_same(*results)
+
+        env = {"TUTTI_TOPOLOGY": self.write("hosts.json", two_slow_hosts()), "TUTTI_LOG": "info"}
+        output = self.run_job(exchange, env, **BACKEND)
+        self.assertEqual(output.count("alltoallv: spread over all NICs"), RANKS)
 
     @on_tutti()
     def test_a_call_returns_before_the_other_ranks_make_it(self, rank):
