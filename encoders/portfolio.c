@@ -8,6 +8,7 @@
 #include "encoders/race.h"
 
 #include "encoders/policy.h"
+#include "ir/blocks.h"
 #include "ir/verify.h"
 #include "support/array.h"
 #include "support/random.h"
@@ -42,6 +43,11 @@ struct portfolio {
 static void choose_schedule(struct portfolio *portfolio, const struct tutti_engine *only)
 {
     enum tutti_collective collective = portfolio->instance->problem.collective;
+    const struct tutti_block_list *list = portfolio->instance->problem.list;
+    if (list)
+        collective = list->reduces      ? TUTTI_ALLREDUCE
+                     : list->multicasts ? TUTTI_ALLGATHER
+                                        : TUTTI_ALLTOALL;
     const struct slot *slots = tutti_collective_is_flow(collective) ? for_flows
                                : collective == TUTTI_ALLREDUCE      ? for_allreduce
                                                                     : for_trees;

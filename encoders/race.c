@@ -151,8 +151,7 @@ static enum tutti_status read_algorithm(int input, const struct report *report,
     /* If the pipe ends here, reading the first step reports it. */
     get(input, via, report->via_count * sizeof *via);
     enum tutti_status status =
-        tutti_algorithm_create(report->name, problem->routes->topology, problem->collective,
-                               problem->root, report->chunks, out, err);
+        tutti_algorithm_create_for(report->name, problem, report->chunks, out, err);
     for (int step = 0; status == TUTTI_OK && step < report->step_count; step++)
         status = read_step(input, step, via, *out, err);
     free(via);

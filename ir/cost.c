@@ -21,11 +21,11 @@ struct volume {
 struct tally {
     struct tutti_hardware hardware;
     struct tutti_link_load step;
-    int64_t *total;                /* by resource */
-    struct volume *volumes;        /* by node */
+    int64_t *total;         /* by resource */
+    struct volume *volumes; /* by node */
     struct tutti_peers peers;
-    double *latencies_us;          /* of all sends */
-    double **send_us;              /* by step: its part of those */
+    double *latencies_us; /* of all sends */
+    double **send_us;     /* by step: its part of those */
 };
 
 static double count_waves(struct tally *tally, const struct tutti_algorithm *algorithm, int step)
@@ -186,7 +186,9 @@ enum tutti_status tutti_algorithm_cost(const struct tutti_algorithm *algorithm,
     tally.volumes = tutti_array_create(topology->node_count, sizeof *tally.volumes);
     tally.latencies_us = tutti_array_create(algorithm->send_count, sizeof *tally.latencies_us);
     tally.send_us = tutti_array_create(algorithm->step_count, sizeof *tally.send_us);
-    enum tutti_status status = tally.total && tally.volumes && tutti_peers_init(&tally.peers, algorithm) && tally.latencies_us && tally.send_us
+    enum tutti_status status = tally.total && tally.volumes &&
+                                       tutti_peers_init(&tally.peers, algorithm) &&
+                                       tally.latencies_us && tally.send_us
                                    ? measure(&tally, algorithm, cost, err)
                                    : tutti_fail_memory(err, "costing an algorithm");
     tutti_link_load_free(&tally.step);

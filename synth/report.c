@@ -105,8 +105,8 @@ struct tutti_title tutti_report_title(const struct tutti_topology *topology,
     return title;
 }
 
-struct tutti_title tutti_report_list_title(const struct tutti_topology *topology,
-                                           const struct tutti_block_list *list)
+static struct tutti_title list_title(const struct tutti_topology *topology,
+                                     const struct tutti_block_list *list)
 {
     struct tutti_title title;
     snprintf(title.text, sizeof title.text, "%.40s of %d block%s on %.150s (%d rank%s)", list->name,
@@ -116,10 +116,17 @@ struct tutti_title tutti_report_list_title(const struct tutti_topology *topology
     return title;
 }
 
+struct tutti_title tutti_report_problem_title(const struct tutti_problem *problem)
+{
+    const struct tutti_topology *topology = problem->routes->topology;
+    return problem->list ? list_title(topology, problem->list)
+                         : tutti_report_title(topology, problem->collective, problem->root);
+}
+
 struct tutti_title tutti_report_algorithm_title(const struct tutti_algorithm *algorithm)
 {
     return algorithm->list
-               ? tutti_report_list_title(algorithm->topology, algorithm->list)
+               ? list_title(algorithm->topology, algorithm->list)
                : tutti_report_title(algorithm->topology, algorithm->collective, algorithm->root);
 }
 

@@ -2,6 +2,7 @@
 #ifndef TUTTI_SYNTH_REPORT_H
 #define TUTTI_SYNTH_REPORT_H
 
+#include "algorithms/problem.h"
 #include "ir/cost.h"
 #include "support/cli.h"
 #include "support/json.h"
@@ -14,9 +15,8 @@ struct tutti_title {
 struct tutti_title tutti_report_title(const struct tutti_topology *topology,
                                       enum tutti_collective collective, int root);
 
-/* "alltoallv of 56 blocks on dgx1 (8 ranks)". */
-struct tutti_title tutti_report_list_title(const struct tutti_topology *topology,
-                                           const struct tutti_block_list *list);
+/* The same, or for a list "alltoallv of 56 blocks on dgx1 (8 ranks)". */
+struct tutti_title tutti_report_problem_title(const struct tutti_problem *problem);
 struct tutti_title tutti_report_algorithm_title(const struct tutti_algorithm *algorithm);
 
 /* The message bytes over time that a cost in rounds per chunk amounts to. */

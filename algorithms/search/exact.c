@@ -2,6 +2,7 @@
  * to ask them for. This minimizes R/C, which is an upper bound on the pipelined cost. */
 #include "algorithms/policy.h"
 #include "algorithms/search/search.h"
+#include "ir/blocks.h"
 #include "support/array.h"
 
 struct solver_run {
@@ -56,6 +57,8 @@ static int64_t unconstraining_rounds(const struct tutti_search *search, int step
     const struct tutti_routes *routes = search->problem.routes;
     int64_t holders = tutti_topology_holder_count(routes->topology), rounds = 1;
     int64_t sends = search->problem.collective == TUTTI_BROADCAST ? holders : holders * holders;
+    if (search->problem.list)
+        sends = search->problem.list->count * (search->problem.list->reduces ? sends : holders);
     int64_t load = sends * most_uses_of_a_resource(routes);
     for (int resource = 0; resource < tutti_resource_count(routes->topology); resource++)
         rounds = TUTTI_MAX(rounds, tutti_resource_rounds(routes->topology, resource, load));
@@ -155,7 +158,7 @@ enum tutti_status tutti_search_by_solver(struct tutti_search *search,
     struct solver_run solver_run = {search, solver, .effort = TUTTI_SEARCH_FIRST_SOLUTION_EFFORT,
                                     .undecided_left = TUTTI_SEARCH_MAX_UNDECIDED};
     int most_steps = search->bounds.steps.steps + tutti_search_ranks(search);
-    if (search->problem.collective == TUTTI_ALLREDUCE)
+    if (search->problem.collective == TUTTI_ALLREDUCE || search->problem.list)
         most_steps *= 2;
     if (goal->max_steps)
         most_steps = goal->max_steps;

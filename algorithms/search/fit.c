@@ -125,6 +125,9 @@ enum tutti_status tutti_search_instance(const struct tutti_instance *instance,
                                         struct tutti_answer *answer, struct tutti_error *err)
 {
     *answer = (struct tutti_answer){0};
+    if (engine && engine->decide && engine == solvers->local)
+        TUTTI_TRY(tutti_collective_require_named(instance->problem.collective, "the engine 'local'",
+                                                 err));
     if (engine && engine->decide)
         return solvers->decide(instance, engine, effort, budget, answer, err);
     if (engine)

@@ -8,6 +8,7 @@
 #include "encoders/exact/policy.h"
 #include "encoders/exact/task.h"
 #include "encoders/policy.h"
+#include "ir/blocks_json.h"
 #include "ir/json.h"
 #include "support/array.h"
 #include "support/json.h"
@@ -129,7 +130,8 @@ static enum tutti_status refute(struct certifier *certifier, bool tries_bounds,
                                 struct tutti_error *err)
 {
     const struct tutti_instance *instance = &certifier->instance;
-    bool is_affordable = tutti_task_effort(instance) <= certifier->allowance.effort;
+    bool is_affordable =
+        !instance->problem.list && tutti_task_effort(instance) <= certifier->allowance.effort;
     int from = TUTTI_NONE;
     certifier->is_refuted = false;
     certifier->refutation = NULL;
@@ -177,6 +179,10 @@ enum tutti_status tutti_certify_instance(const struct tutti_instance *instance,
     json_t *document =
         json_pack("{sssisssi}", "format", TUTTI_CERTIFICATE_FORMAT, "version", TUTTI_FORMAT_VERSION,
                   "collective", tutti_collective_name(problem->collective), "root", problem->root);
+    if (problem->list) {
+        tutti_json_set(&document, "version", json_integer(TUTTI_CERTIFICATE_VERSION));
+        tutti_json_set(&document, "collective", tutti_block_list_to_json(problem->list));
+    }
     tutti_json_merge(&document, certifier.refutation);
     tutti_topology_to_json(problem->routes->topology, &topology, NULL);
     tutti_json_set(&document, "topology", topology);
@@ -184,7 +190,7 @@ enum tutti_status tutti_certify_instance(const struct tutti_instance *instance,
         return tutti_fail_memory(err, "writing a certificate");
     struct tutti_certified certified;
     enum tutti_status status = tutti_certificate_check(document, &certified, err);
-    tutti_routes_destroy(certified.routes);
+    tutti_certified_clear(&certified);
     if (status == TUTTI_OK)
         *out = document;
     else

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "algorithms/bounds/bounds.h"
+#include "ir/blocks_json.h"
 #include "ir/json.h"
 #include "ir/maxima.h"
 #include "support/array.h"
@@ -150,6 +151,8 @@ static enum tutti_status apply(const struct method *method, const struct tutti_i
 {
     if (method->check)
         return method->check(instance, json, err);
+    if (instance->problem.list)
+        return invalid(err, "only a distance or a cost can refute a list of blocks");
     const struct tutti_topology *named = instance->problem.routes->topology;
     int from = TUTTI_NONE;
     TUTTI_TRY(tutti_json_get_int(json, "broadcast_from", TUTTI_OPTIONAL, 0, named->rank_count - 1,
@@ -207,27 +210,47 @@ static enum tutti_status read_routes(const json_t *document, struct tutti_routes
     return status;
 }
 
+void tutti_certified_clear(struct tutti_certified *certified)
+{
+    tutti_routes_destroy(certified->routes);
+    tutti_block_list_release(certified->list);
+    *certified = (struct tutti_certified){0};
+}
+
+static enum tutti_status read_collective(const json_t *document, struct tutti_certified *out,
+                                         struct tutti_error *err)
+{
+    struct tutti_problem *problem = &out->instance.problem;
+    const json_t *list = json_object_get(document, "collective");
+    int ranks = out->routes->topology->rank_count;
+    const char *name = NULL;
+    if (json_is_object(list) && json_number_value(json_object_get(document, "version")) > 1) {
+        TUTTI_TRY(tutti_block_list_from_json(list, ranks, &out->list, err));
+        *problem = (struct tutti_problem){out->routes, TUTTI_CUSTOM, .list = out->list};
+        return TUTTI_OK;
+    }
+    problem->routes = out->routes;
+    TUTTI_TRY(tutti_json_get_string(document, "collective", TUTTI_REQUIRED, &name, err));
+    TUTTI_TRY(tutti_collective_parse(name, &problem->collective, err));
+    TUTTI_TRY(
+        tutti_json_get_int(document, "root", TUTTI_OPTIONAL, 0, ranks - 1, &problem->root, err));
+    return tutti_routes_check_reach(out->routes, problem->collective, problem->root, err);
+}
+
 enum tutti_status tutti_certificate_check(const json_t *document, struct tutti_certified *out,
                                           struct tutti_error *err)
 {
     *out = (struct tutti_certified){0};
-    struct tutti_problem *problem = &out->instance.problem;
-    const char *name = NULL;
-    TUTTI_TRY(
-        tutti_json_check_format(document, TUTTI_CERTIFICATE_FORMAT, TUTTI_FORMAT_VERSION, err));
+    TUTTI_TRY(tutti_json_check_format(document, TUTTI_CERTIFICATE_FORMAT, TUTTI_CERTIFICATE_VERSION,
+                                      err));
     TUTTI_TRY(tutti_json_check_keys(document,
                                     TUTTI_KEYS("format", "version", "collective", "root",
                                                "topology", "chunks", "steps", "rounds", "by",
                                                "from", "to", "cost_bound", "enter", "leave",
                                                "delay", "over", "broadcast_from", "prices"),
                                     err));
-    TUTTI_TRY(tutti_json_get_string(document, "collective", TUTTI_REQUIRED, &name, err));
-    TUTTI_TRY(tutti_collective_parse(name, &problem->collective, err));
     TUTTI_TRY(read_routes(document, &out->routes, err));
-    problem->routes = out->routes;
-    TUTTI_TRY(tutti_json_get_int(document, "root", TUTTI_OPTIONAL, 0,
-                                 out->routes->topology->rank_count - 1, &problem->root, err));
-    TUTTI_TRY(tutti_routes_check_reach(out->routes, problem->collective, problem->root, err));
+    TUTTI_TRY(read_collective(document, out, err));
     return check_refutation(document, &out->instance, &out->method, err);
 }
 
@@ -270,6 +293,8 @@ static enum tutti_status check_rivals(const struct tutti_algorithm *algorithm,
 {
     const struct tutti_claims *claims = algorithm->claims;
     size_t refuted_count = json_array_size(claims->refutations);
+    if (algorithm->list)
+        return invalid(err, "they prove nothing of a list of blocks");
     if (claims->scope.rule != TUTTI_ROUTES_WIDEST ||
         claims->scope.omits_nics == routes->has_every_choice)
         return invalid(err, "they hold for other routes than the scope states");

@@ -8,13 +8,17 @@
 #include "ir/claims.h"
 
 #define TUTTI_CERTIFICATE_FORMAT "tutti-certificate"
+#define TUTTI_CERTIFICATE_VERSION 2 /* for a list of blocks; the others are written as 1 */
 
-/* What a certificate that holds has refuted. */
+/* What a certificate that holds has refuted. Clear it even after a failure. */
 struct tutti_certified {
-    struct tutti_routes *routes; /* the caller's to destroy, even after a failure */
+    struct tutti_routes *routes;
+    struct tutti_block_list *list; /* or NULL */
     struct tutti_instance instance;
     const char *method; /* the value of "by" */
 };
+
+void tutti_certified_clear(struct tutti_certified *certified);
 
 /* Checks a whole file. */
 enum tutti_status tutti_certificate_check(const json_t *document, struct tutti_certified *out,

@@ -215,7 +215,7 @@ static void describe_bound(const struct tutti_task *task, bool inward, int delay
 
 bool tutti_task_explain(const struct tutti_task *task, int64_t rounds, char *text, size_t size)
 {
-    for (int delay = 0; delay < task->least_steps; delay++) {
+    for (int delay = 0; task->kind != TUTTI_TASK_LIST && delay < task->least_steps; delay++) {
         bool inward = delay + task->arrivals[delay].rounds > rounds;
         if (inward || delay + task->departures[delay].rounds > rounds) {
             describe_bound(task, inward, delay, rounds, text, size);

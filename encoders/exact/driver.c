@@ -6,6 +6,7 @@
 
 #include "encoders/bounds/bounds.h"
 #include "encoders/exact/counting.h"
+#include "encoders/exact/list.h"
 #include "encoders/exact/policy.h"
 #include "encoders/exact/quotient.h"
 #include "ir/compose.h"
@@ -37,6 +38,8 @@ enum tutti_status tutti_exact_solve(tutti_task_solver *solver, const struct tutt
                                     struct tutti_exact_trial trial,
                                     struct tutti_exact_outcome *outcome, struct tutti_error *err)
 {
+    if (task->kind == TUTTI_TASK_LIST)
+        return tutti_exact_solve_list(solver, task, trial, outcome, err);
     struct tutti_group_choice groups = {0};
     enum tutti_status status = TUTTI_OK;
     if (task->kind != TUTTI_TASK_ALLREDUCE && !tutti_task_is_ruled_out(task))
@@ -91,9 +94,8 @@ static enum tutti_status decide_task(tutti_task_solver *solver,
     const struct tutti_problem *problem = &instance->problem;
     struct tutti_algorithm *algorithm;
     struct tutti_exact_outcome outcome = {0};
-    TUTTI_TRY(tutti_algorithm_create(tutti_collective_name(problem->collective),
-                                     problem->routes->topology, problem->collective, problem->root,
-                                     instance->chunks, &algorithm, err));
+    TUTTI_TRY(tutti_algorithm_create_for(tutti_collective_name(problem->collective), problem,
+                                         instance->chunks, &algorithm, err));
     enum tutti_status status = fill(solver, instance, task, trial, algorithm, &outcome, err);
     free(outcome.schedule.sends);
     if (status == TUTTI_OK && outcome.verdict == TUTTI_FOUND)
@@ -144,6 +146,8 @@ static enum tutti_status decide_simplest_first(tutti_task_solver *solver,
 {
     const struct tutti_instance *instance = &attempt->instance;
     struct tutti_exact_trial trial = {attempt->effort, attempt->seed};
+    if (task->kind == TUTTI_TASK_LIST)
+        return decide_task(solver, instance, task, trial, answer, err);
     struct tutti_exact_trial share = {
         tutti_effort_share(trial.effort, 2 * TUTTI_EXACT_MAX_SIMPLER_TRIES), trial.seed};
     int64_t least = tutti_task_least_rounds(task);

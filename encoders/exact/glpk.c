@@ -27,6 +27,16 @@ static int bound_type(int64_t low, int64_t high)
     return low == high ? GLP_FX : GLP_DB;
 }
 
+/* A power of two that brings the row's coefficients below 2. GLPK's tolerances are absolute,
+ * and would be below the rounding errors of a row of sizes in bytes. */
+static double scale_of(const struct tutti_formula *formula, const struct tutti_formula_row *row)
+{
+    int64_t largest = 1;
+    for (int j = 0; j < row->count; j++)
+        largest = TUTTI_MAX(largest, llabs(formula->terms[row->first + j].coefficient));
+    return ldexp(1, -ilogb((double)largest));
+}
+
 /* Any solution will do, but the sends get random costs. These keep the simplex method from stalling
  * on ties, and make each seed search differently. */
 static void load(const struct session *session)
@@ -48,13 +58,15 @@ static void load(const struct session *session)
         glp_add_rows(problem, formula->row_count);
     for (int i = 0; i < formula->row_count; i++) {
         const struct tutti_formula_row *row = &formula->rows[i];
+        double scale = formula->is_weighted ? scale_of(formula, row) : 1;
         for (int j = 0; j < row->count; j++) {
             session->columns[j + 1] = formula->terms[row->first + j].variable + 1;
-            session->coefficients[j + 1] = (double)formula->terms[row->first + j].coefficient;
+            session->coefficients[j + 1] =
+                scale * (double)formula->terms[row->first + j].coefficient;
         }
         glp_set_mat_row(problem, i + 1, row->count, session->columns, session->coefficients);
-        glp_set_row_bnds(problem, i + 1, bound_type(row->low, row->high), (double)row->low,
-                         (double)row->high);
+        glp_set_row_bnds(problem, i + 1, bound_type(row->low, row->high), scale * (double)row->low,
+                         scale * (double)row->high);
     }
 }
 

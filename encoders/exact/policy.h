@@ -132,4 +132,9 @@
  * the search prefers overload, which is easier to repair. */
 #define TUTTI_EXACT_EARLY_SEND_WEIGHT 3
 
+/* A list's sizes are first tried in so many parts of its largest chunk. That decides all but the
+ * tightest instances, with weights that pseudo-Boolean constraints and doubles handle well. It has
+ * many divisors, so that round fractions of a chunk stay exact. */
+#define TUTTI_EXACT_COARSE_ROUND_WEIGHT 720
+
 #endif

@@ -88,7 +88,9 @@ static enum tutti_status relax(const struct tutti_task *task, struct tutti_exact
 {
     struct tutti_group_choice groups = {0};
     struct tutti_task quotient = {0};
-    enum tutti_status status = tutti_quotient_choose(task, trial.seed, &groups, err);
+    enum tutti_status status = task->kind == TUTTI_TASK_LIST
+                                   ? TUTTI_OK
+                                   : tutti_quotient_choose(task, trial.seed, &groups, err);
     if (status == TUTTI_OK && groups.count) {
         status = tutti_quotient_create(task, &groups.groups[0], &quotient, err);
         task = &quotient;
@@ -134,7 +136,8 @@ static enum tutti_status refute_by_timed_flows(const struct tutti_attempt *attem
     enum tutti_status status = tutti_task_of_instance(&instance, &task, err);
     if (task.kind == TUTTI_TASK_ALLREDUCE)
         task.kind = TUTTI_TASK_COPY;
-    bool applies = status == TUTTI_OK && task.least_steps > 0 && task.routes->has_every_choice;
+    bool applies = status == TUTTI_OK && task.least_steps > 0 && task.routes->has_every_choice &&
+                   !(instance.problem.list && instance.problem.list->reduces);
     if (applies)
         status =
             relax(&task, (struct tutti_exact_trial){attempt->effort, attempt->seed}, &outcome, err);

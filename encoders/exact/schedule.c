@@ -1,6 +1,7 @@
 /* Turns the schedule that solves a task into the sends of an algorithm. It drops useless sends, and
  * reverses the schedule of a gather or a reduction. */
 #include "encoders/exact/task.h"
+#include "ir/chunks.h"
 #include "support/array.h"
 
 enum tutti_status tutti_exact_schedule_add(struct tutti_exact_schedule *schedule,
@@ -49,6 +50,30 @@ static void drop_dead_ends(struct tutti_exact_schedule *schedule, const struct t
     schedule->count = kept;
 }
 
+/* The same for a list, where a value is wanted by a receiver, until a copy overwrites it. */
+static void drop_unwanted(struct tutti_exact_schedule *schedule, const struct tutti_task *task,
+                          const struct tutti_algorithm *algorithm, int *is_wanted)
+{
+    const struct tutti_route *routes = task->routes->routes;
+    size_t kept = 0;
+    for (size_t i = 0, chunk = SIZE_MAX; i < schedule->count;) {
+        struct tutti_exact_send first = schedule->sends[i], *step = schedule->sends + kept;
+        struct tutti_ranks receivers =
+            algorithm->list->blocks[tutti_chunk_block(algorithm, first.chunk)].receivers;
+        for (int node = 0; (size_t)first.chunk != chunk && node < task->nodes; node++)
+            is_wanted[node] = tutti_ranks_have(receivers, tutti_task_node(task, node)->rank);
+        chunk = first.chunk;
+        for (; i < schedule->count && same_chunk_and_step(&schedule->sends[i], &first); i++)
+            if (is_wanted[routes[schedule->sends[i].route].destination])
+                schedule->sends[kept++] = schedule->sends[i];
+        for (const struct tutti_exact_send *send = step; send < schedule->sends + kept; send++)
+            is_wanted[routes[send->route].destination] = send->adds;
+        for (const struct tutti_exact_send *send = step; send < schedule->sends + kept; send++)
+            is_wanted[routes[send->route].source] = true;
+    }
+    schedule->count = kept;
+}
+
 static enum tutti_status write_backwards(const struct tutti_exact_send *send,
                                          const struct tutti_task *task, int last_step, int *via,
                                          struct tutti_algorithm *algorithm, struct tutti_error *err)
@@ -76,7 +101,10 @@ enum tutti_status tutti_exact_schedule_write(struct tutti_exact_schedule *schedu
         return tutti_fail_memory(err, "listing sends");
     if (schedule->count && task->kind != TUTTI_TASK_ALLREDUCE) {
         qsort(schedule->sends, schedule->count, sizeof *schedule->sends, by_chunk_latest_first);
-        drop_dead_ends(schedule, task, scratch);
+        if (algorithm->list)
+            drop_unwanted(schedule, task, algorithm, scratch);
+        else
+            drop_dead_ends(schedule, task, scratch);
     }
     enum tutti_status status = TUTTI_OK;
     for (size_t i = 0; status == TUTTI_OK && i < schedule->count; i++) {

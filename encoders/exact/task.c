@@ -2,6 +2,7 @@
 #include "encoders/exact/task.h"
 
 #include "encoders/exact/counting.h"
+#include "encoders/exact/list.h"
 #include "encoders/exact/policy.h"
 #include "support/array.h"
 #include "support/fraction.h"
@@ -23,7 +24,7 @@ static enum tutti_status measure_distances(struct tutti_task *task, struct tutti
 static enum tutti_status start(const struct tutti_routes *routes, enum tutti_task_kind kind,
                                size_t max_demands, struct tutti_task *task, struct tutti_error *err)
 {
-    *task = (struct tutti_task){.kind = kind, .routes = routes};
+    *task = (struct tutti_task){.kind = kind, .routes = routes, .round_weight = 1};
     if (kind == TUTTI_TASK_GATHER || kind == TUTTI_TASK_REDUCE) {
         TUTTI_TRY(tutti_routes_reverse(routes, &task->reversed, err));
         task->routes = task->reversed;
@@ -88,6 +89,13 @@ enum tutti_status tutti_task_of_instance(const struct tutti_instance *instance,
 {
     const struct tutti_problem *problem = &instance->problem;
     const struct tutti_topology *topology = problem->routes->topology;
+    if (problem->list) {
+        TUTTI_TRY(
+            start(problem->routes, TUTTI_TASK_LIST, 2 * (size_t)problem->list->count, task, err));
+        TUTTI_TRY(tutti_task_add_list(instance, task, err));
+        tutti_task_set_limits(task, instance->steps, instance->rounds);
+        return TUTTI_OK;
+    }
     int64_t blocks = tutti_collective_block_count(problem->collective, topology->rank_count);
     TUTTI_TRY(start(problem->routes, kind_of(problem->collective), blocks, task, err));
     for (int i = 0; i < blocks; i++) {
@@ -99,8 +107,9 @@ enum tutti_status tutti_task_of_instance(const struct tutti_instance *instance,
             source = most_eccentric_rank(task);
         if (sink != TUTTI_EVERY_RANK)
             sink = topology->rank_nodes[sink];
-        add_demand(task, (struct tutti_exact_demand){topology->rank_nodes[source], sink,
-                                                     i * instance->chunks, instance->chunks});
+        add_demand(task,
+                   (struct tutti_exact_demand){topology->rank_nodes[source], sink,
+                                               i * instance->chunks, .count = instance->chunks});
     }
     TUTTI_TRY(tutti_task_count(task, err));
     tutti_task_set_limits(task, instance->steps, instance->rounds);
@@ -114,7 +123,7 @@ enum tutti_status tutti_task_of_roots(const struct tutti_routes *routes, enum tu
     TUTTI_TRY(start(routes, kind, routes->topology->node_count, task, err));
     for (int node = 0; node < task->nodes; node++)
         add_demand(task, (struct tutti_exact_demand){node, TUTTI_EVERY_RANK, task->chunk_count,
-                                                     chunks_at[node]});
+                                                     .count = chunks_at[node]});
     return tutti_task_count(task, err);
 }
 
@@ -138,7 +147,7 @@ static bool revisits(const struct tutti_task *task)
     for (int node = 0; task->kind == TUTTI_TASK_REDUCE && node < task->nodes; node++)
         if (tutti_task_node(task, node)->kind == TUTTI_NODE_RELAY)
             return true;
-    return task->kind == TUTTI_TASK_ALLREDUCE;
+    return task->kind == TUTTI_TASK_ALLREDUCE || task->kind == TUTTI_TASK_LIST;
 }
 
 static bool has_whole_private_links(const struct tutti_routes *routes)

@@ -8,6 +8,7 @@
 #define TUTTI_ENCODERS_EXACT_TASK_H
 
 #include "encoders/solvers.h"
+#include "ir/blocks.h"
 
 #define TUTTI_FAR (1 << 28) /* the distance of what cannot be reached */
 
@@ -16,6 +17,7 @@ enum tutti_task_kind {
     TUTTI_TASK_GATHER,    /* a scatter, to be reversed */
     TUTTI_TASK_REDUCE,    /* a broadcast or an allgather, to be reversed */
     TUTTI_TASK_ALLREDUCE, /* its demands are one broadcast that every allreduce contains */
+    TUTTI_TASK_LIST, /* a list of blocks, which is solved forwards, without symmetry or counting */
 };
 
 /* Chunks with the same source and sink, which are interchangeable. A task's demands are sorted by
@@ -24,7 +26,16 @@ struct tutti_exact_demand {
     int source; /* a node */
     int sink;   /* a node, or TUTTI_EVERY_RANK in all demands of the task */
     int first_chunk, count;
+    /* In a list. Its order is that of list.c, `source` is the first contributor, and `sink` is
+     * TUTTI_NONE unless the block has one contributor and one receiver. */
+    const struct tutti_listed_block *block;
+    int64_t weight; /* of each chunk */
 };
+
+static inline bool tutti_demand_is_flow(const struct tutti_exact_demand *demand)
+{
+    return demand->sink >= 0;
+}
 
 /* How a send over a resource is counted. In a quotient (quotient.h), one resource represents its
  * whole orbit, and the send adds `multiplicity` to that one's load. Otherwise each resource
@@ -52,6 +63,7 @@ struct tutti_task {
 
     struct tutti_exact_demand *demands;
     int demand_count, chunk_count;
+    int64_t round_weight; /* that a link of unit bandwidth carries in a round; 1 except in a list */
 
     /* Chunks that travel more than d sends can neither arrive in the first d steps nor leave their
      * source in the last d. For each d below `least_steps`, these hold the strongest bound of any

@@ -7,6 +7,7 @@
 #include "encoders/certificates/certify.h"
 #include "encoders/policy.h"
 #include "encoders/portfolio.h"
+#include "ir/blocks.h"
 #include "ir/json.h"
 #include "ir/maxima.h"
 #include "support/array.h"
@@ -215,14 +216,15 @@ static enum tutti_status run_passes(struct search *search, struct tutti_error *e
     return TUTTI_OK;
 }
 
-/* A user who names a complete solver asks for that solver's word. */
+/* A user who names a complete solver asks for that solver's word. The certificates that a
+ * frontier needs, by counting and by timed flows, exist only for the named collectives. */
 static enum tutti_status certify(const struct tutti_frontier *frontier,
                                  struct tutti_algorithm *algorithm, struct tutti_error *err)
 {
     struct tutti_cost cost;
     TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
     if (tutti_claims_optimality(algorithm, &cost).by_witness[TUTTI_OPTIMUM_PARETO] ||
-        (frontier->engine && frontier->engine->is_complete))
+        (frontier->engine && frontier->engine->is_complete) || algorithm->list)
         return TUTTI_OK;
     return tutti_certify_pareto(frontier->problem, algorithm, frontier->budget,
                                 scale_effort(TUTTI_CERTIFICATE_FRONTIER_EFFORT, frontier->effort),
@@ -256,17 +258,21 @@ enum tutti_status tutti_frontier_search(struct tutti_frontier *frontier, struct 
                               .max_chunks = frontier->max_chunks};
     int ranks = frontier->problem->routes->topology->rank_count;
     bool is_auto = !frontier->engine;
-    bool decides = ranks > 1 && (is_auto || frontier->engine->decide);
-    bool builds_first = !decides || (is_auto && ranks > TUTTI_FRONTIER_MAX_RANKS_FOR_SOLVERS_FIRST);
     TUTTI_TRY(
         tutti_bounds_find(frontier->problem, frontier->budget, &frontier->proofs.bounds, err));
+    bool moves = frontier->proofs.bounds.steps.steps > 0;
+    bool decides = moves && (is_auto || frontier->engine->decide);
+    bool builds_first = !decides || (is_auto && ranks > TUTTI_FRONTIER_MAX_RANKS_FOR_SOLVERS_FIRST);
+    const struct tutti_block_list *list = frontier->problem->list;
+    for (int i = 0; list && i < list->count; i++)
+        frontier->proofs.cuts_unevenly |= list->blocks[i].bytes != list->largest_bytes;
     if (!frontier->max_chunks)
         frontier->max_chunks = default_chunks(frontier);
     if (!frontier->max_steps)
         frontier->max_steps = 2 * frontier->proofs.bounds.steps.steps + TUTTI_FRONTIER_SPARE_STEPS;
     if (frontier->max_steps < frontier->proofs.bounds.steps.steps)
         return TUTTI_OK;
-    if (ranks == 1)
+    if (!moves)
         goal.engine = NULL;
     if (builds_first)
         TUTTI_TRY(add_built_points(frontier, &goal, err));

@@ -16,8 +16,11 @@ enum tutti_status tutti_proofs_add(struct tutti_proofs *proofs, struct tutti_ref
 /* An algorithm of C chunks in R / k rounds gives one of up to kC chunks in R rounds, so refuting
  * the second refutes the first. Every step takes at least one round, so refuting R rounds in R
  * steps refutes R rounds in any number of steps. */
-static int64_t rounds_refuted(const struct tutti_refutation *refutation, int chunks, int steps)
+static int64_t rounds_refuted(const struct tutti_proofs *proofs,
+                              const struct tutti_refutation *refutation, int chunks, int steps)
 {
+    if (proofs->cuts_unevenly && refutation->chunks != chunks)
+        return 0;
     int64_t rounds = refutation->rounds / ((refutation->chunks - 1) / chunks + 1);
     return steps <= refutation->steps ? rounds : TUTTI_MIN(rounds, refutation->steps);
 }
@@ -31,7 +34,7 @@ static int64_t least_rounds(const struct tutti_proofs *proofs, int chunks, int s
     int64_t least = tutti_rounds_at(proofs->bounds.cost.cost, chunks);
     least = TUTTI_MAX(least, proofs->bounds.steps.steps);
     for (size_t i = 0; i < proofs->count; i++) {
-        int64_t refuted = rounds_refuted(&proofs->refutations[i], chunks, steps);
+        int64_t refuted = rounds_refuted(proofs, &proofs->refutations[i], chunks, steps);
         if (refuted >= least) {
             least = refuted + 1;
             *by = proofs->refutations[i].by;

@@ -14,6 +14,9 @@ struct tutti_refutation {
 
 struct tutti_proofs {
     struct tutti_bounds bounds;
+    /* Blocks differ in size, so the chunks of one C need not be parts of another's, and a
+     * refutation holds only for its own. */
+    bool cuts_unevenly;
     struct tutti_refutation *refutations;
     size_t count, capacity;
 };

@@ -9,6 +9,7 @@
 #include "support/file.h"
 #include "support/progress.h"
 #include "support/text.h"
+#include "synth/collective.h"
 #include "synth/commands/commands.h"
 #include "synth/report.h"
 #include "synth/session.h"
@@ -78,12 +79,16 @@ static void print_introduction(const struct tutti_problem *problem,
 {
     const struct tutti_topology *topology = problem->routes->topology;
     const struct tutti_bounds *bounds = &frontier->proofs.bounds;
-    printf("The frontier of %s\n",
-           tutti_report_title(topology, problem->collective, problem->root).text);
+    printf("The frontier of %s\n", tutti_report_problem_title(problem).text);
     printf("Lower bounds: %d step%s", bounds->steps.steps, bounds->steps.steps == 1 ? "" : "s");
+    struct tutti_cost least = {.pipelined = bounds->cost.cost,
+                               .round_us_per_byte =
+                                   tutti_cost_round_us_per_byte(topology, problem->collective)};
+    if (problem->list)
+        tutti_cost_set_list(&least, topology, problem->list);
     if (bounds->cost.cost.numerator > 0)
-        printf(", and R/C = %s (%.4g GB/s)", tutti_fraction_format(bounds->cost.cost).text,
-               tutti_report_gb_per_s(topology, problem->collective, bounds->cost.cost));
+        printf(", and R/C = %s (%.4g GB/s)", tutti_cost_format(least.pipelined, problem->list).text,
+               tutti_cost_gb_per_s(&least));
     printf(".\nProofs consider rivals of up to %d chunks and %d steps.\nBounds and proofs cover "
            "%s.\n\n",
            frontier->max_chunks, frontier->max_steps,
@@ -160,7 +165,7 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
 const struct tutti_command tutti_pareto_command = {
     .name = "pareto",
     .operands = "TOPOLOGY COLLECTIVE",
-    .operand_words = tutti_collective_names,
+    .operand_words = tutti_collective_operands,
     .summary = "synthesize the frontier of steps against bandwidth",
     .description =
         "Finds the algorithms that no other beats in both steps and rounds per chunk (R/C). Each "
@@ -175,7 +180,10 @@ const struct tutti_command tutti_pareto_command = {
             {"synth pareto ring:8 broadcast --max-chunks 10 --max-steps 8 -o frontier",
              "A frontier within limits of your own."},
         },
-    .groups = {{"The frontier", FLAGS, 0}, TUTTI_SEARCH_GROUP, TUTTI_SOURCE_GROUP},
+    .groups = {{"The frontier", FLAGS, 0},
+               TUTTI_TRAFFIC_GROUP,
+               TUTTI_SEARCH_GROUP,
+               TUTTI_SOURCE_GROUP},
     .settings_bytes = sizeof(struct settings),
     .run = run,
 };

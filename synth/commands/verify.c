@@ -30,9 +30,8 @@ static enum tutti_status report_certificate(const struct tutti_invocation *call,
             err);
     printf("valid: a certificate that there is no %s\n  (C,S,R) = (%d,%d,%" PRId64
            "), refuted by a %s bound\n  scope: %s\n",
-           tutti_report_title(topology, problem->collective, problem->root).text, instance->chunks,
-           instance->steps, instance->rounds, certified->method,
-           tutti_claim_scope_describe(scope).text);
+           tutti_report_problem_title(problem).text, instance->chunks, instance->steps,
+           instance->rounds, certified->method, tutti_claim_scope_describe(scope).text);
     return TUTTI_OK;
 }
 
@@ -50,7 +49,7 @@ static enum tutti_status verify_certificate(const struct tutti_invocation *call,
         status = report_certificate(call, path, &certified, err);
     else
         tutti_error_prefix(err, "%s", tutti_file_origin(path));
-    tutti_routes_destroy(certified.routes);
+    tutti_certified_clear(&certified);
     json_decref(document);
     return status;
 }

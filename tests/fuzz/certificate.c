@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct tutti_certified certified;
     fuzz_accepted(tutti_certificate_check(document, &certified, &err), &err);
-    tutti_routes_destroy(certified.routes);
+    tutti_certified_clear(&certified);
     json_decref(document);
 
     struct tutti_algorithm *algorithm;

@@ -47,6 +47,10 @@ static enum tutti_status solve_task(const struct tutti_task *task, struct tutti_
 static enum tutti_status decide(const struct tutti_attempt *attempt, struct tutti_answer *answer,
                                 struct tutti_error *err)
 {
+    if (attempt->instance.problem.list) {
+        *answer = (struct tutti_answer){.engine = attempt->engine, .is_final = true};
+        return TUTTI_OK;
+    }
     return tutti_exact_decide(solve_task, attempt, answer, err);
 }
 

@@ -1,4 +1,5 @@
-/* The constraints of a whole allreduce. They admit every allreduce that the file format allows.
+/* The constraints of a whole allreduce, and of any sum in a list. They admit every one that the
+ * file format allows. Ranks are counted here among the contributors.
  *
  * The value at a node is one Boolean for each rank, which says whether that rank's contribution is
  * in it. All ranks end with the same bits exactly when all values are subtrees of one binary tree
@@ -13,10 +14,11 @@ struct chunk {
     struct tutti_model *model;
     struct tutti_formula *formula;
     int number, ranks;
-    int *values, *next; /* by node and rank */
-    int *joins_last;    /* by a < b and c: c is added after a and b have been combined */
-    int *inputs;        /* by input of one node in one step, and rank */
-    int *is_lowest;     /* by rank: it is the lowest contributor of one of those inputs */
+    const struct tutti_listed_block *block; /* or NULL in an allreduce */
+    int *values, *next;                     /* by node and rank */
+    int *joins_last; /* by a < b and c: c is added after a and b have been combined */
+    int *inputs;     /* by input of one node in one step, and rank */
+    int *is_lowest;  /* by rank: it is the lowest contributor of one of those inputs */
 };
 
 static int boolean(struct tutti_formula *formula)
@@ -162,6 +164,21 @@ static void add_sum(struct chunk *chunk, int *next, int input_count, bool is_res
     }
 }
 
+static bool needs_one_order(const struct chunk *chunk)
+{
+    return !chunk->block || chunk->block->receivers.count > 1;
+}
+
+/* Only the receivers' values matter after the last step. */
+static bool takes_part(const struct chunk *chunk, const struct tutti_node *node, bool is_last)
+{
+    if (is_last)
+        return chunk->block ? tutti_ranks_have(chunk->block->receivers, node->rank)
+                            : node->kind == TUTTI_NODE_RANK;
+    return tutti_node_holds(node) &&
+           (!chunk->block || tutti_block_may_rest_at(chunk->block, node->rank));
+}
+
 static void add_node_step(struct chunk *chunk, int step, int node)
 {
     const struct tutti_task *task = chunk->model->task;
@@ -179,6 +196,8 @@ static void add_node_step(struct chunk *chunk, int step, int node)
 
     int *next = chunk->next + (size_t)node * chunk->ranks;
     add_sum(chunk, next, input_count, step == task->steps - 1);
+    if (!needs_one_order(chunk))
+        return;
     bool sums_many = input_count > 2 && tutti_node_reduces(tutti_task_node(task, node));
     if (sums_many)
         add_lowest_contributors(chunk, next, input_count);
@@ -189,27 +208,29 @@ static void add_chunk(struct chunk *chunk)
 {
     const struct tutti_task *task = chunk->model->task;
     size_t bytes = (size_t)task->nodes * chunk->ranks * sizeof *chunk->values;
-    add_tree(chunk);
+    if (needs_one_order(chunk))
+        add_tree(chunk);
     memset(chunk->values, 0, bytes);
-    for (int rank = 0; rank < chunk->ranks; rank++)
-        chunk->values[(size_t)task->routes->topology->rank_nodes[rank] * chunk->ranks + rank] =
+    for (int i = 0; i < chunk->ranks; i++) {
+        int rank = chunk->block ? chunk->block->contributors.ranks[i] : i;
+        chunk->values[(size_t)task->routes->topology->rank_nodes[rank] * chunk->ranks + i] =
             TUTTI_ONE;
+    }
     for (int step = 0; step < task->steps; step++) {
         chunk->formula->step = step;
-        for (int node = 0; node < task->nodes && !tutti_formula_failed(chunk->formula); node++) {
-            const struct tutti_node *entry = tutti_task_node(task, node);
-            if (step < task->steps - 1 ? tutti_node_holds(entry) : entry->kind == TUTTI_NODE_RANK)
+        for (int node = 0; node < task->nodes && !tutti_formula_failed(chunk->formula); node++)
+            if (takes_part(chunk, tutti_task_node(task, node), step == task->steps - 1))
                 add_node_step(chunk, step, node);
-        }
         memcpy(chunk->values, chunk->next, bytes);
     }
 }
 
-void tutti_model_add_allreduce(struct tutti_model *model)
+static void add_chunks(struct tutti_model *model, const struct tutti_listed_block *block, int first,
+                       int end)
 {
     const struct tutti_task *task = model->task;
     struct tutti_formula *formula = &model->formula;
-    double ranks = task->routes->topology->rank_count;
+    double ranks = block ? block->contributors.count : task->routes->topology->rank_count;
     int most_inputs = 0;
     for (int node = 0; node < task->nodes; node++)
         most_inputs = TUTTI_MAX(most_inputs, task->routes->in_start[node + 1] -
@@ -217,21 +238,34 @@ void tutti_model_add_allreduce(struct tutti_model *model)
     struct chunk chunk = {
         .model = model,
         .formula = formula,
+        .number = first,
         .ranks = (int)ranks,
+        .block = block,
         .values = tutti_formula_table(formula, task->nodes * ranks),
         .next = tutti_formula_table(formula, task->nodes * ranks),
         .joins_last = tutti_formula_table(formula, ranks * ranks * ranks),
         .inputs = tutti_formula_table(formula, most_inputs * ranks),
         .is_lowest = tutti_formula_table(formula, ranks),
     };
-    model->keeps =
-        tutti_formula_table(formula, (double)task->chunk_count * task->steps * task->nodes);
-    tutti_model_reserve(model, task->chunk_count);
-    for (; chunk.number < task->chunk_count && !tutti_formula_failed(formula); chunk.number++)
+    for (; chunk.number < end && !tutti_formula_failed(formula); chunk.number++)
         add_chunk(&chunk);
     free(chunk.values);
     free(chunk.next);
     free(chunk.joins_last);
     free(chunk.inputs);
     free(chunk.is_lowest);
+}
+
+void tutti_model_add_allreduce(struct tutti_model *model)
+{
+    const struct tutti_task *task = model->task;
+    model->keeps =
+        tutti_formula_table(&model->formula, (double)task->chunk_count * task->steps * task->nodes);
+    tutti_model_reserve(model, task->chunk_count);
+    add_chunks(model, NULL, 0, task->chunk_count);
+}
+
+void tutti_model_add_listed_sum(struct tutti_model *model, int number)
+{
+    add_chunks(model, tutti_model_demand(model, number)->block, number, number + 1);
 }

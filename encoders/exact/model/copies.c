@@ -13,8 +13,9 @@ struct commodity {
     int source;
     int amount;
     bool multicast;
-    int *sends;  /* by step and route */
-    int *wanted; /* by node */
+    const struct tutti_listed_block *block; /* in a list, for its carriers */
+    int *sends;                             /* by step and route */
+    int *wanted;                            /* by node */
     /* By node. */
     int *held, *next;
     int *to_sink;
@@ -24,7 +25,7 @@ struct commodity {
 
 static bool branches_at(const struct tutti_task *task, const struct commodity *commodity, int node)
 {
-    return commodity->multicast && tutti_task_branches_at(task, node);
+    return commodity->multicast && (commodity->block || tutti_task_branches_at(task, node));
 }
 
 static int *sends_in(const struct tutti_task *task, const struct commodity *commodity, int step)
@@ -46,7 +47,9 @@ static void add_departures(struct tutti_model *model, struct commodity *commodit
         sends[i] = TUTTI_ZERO;
         bool is_too_far =
             commodity->held[node] == TUTTI_ZERO || commodity->to_sink[to] >= task->steps - step;
-        if (to == commodity->source || (is_too_far && !model->is_plain))
+        if (to == commodity->source || (is_too_far && !model->is_plain) ||
+            (commodity->block &&
+             !tutti_block_may_rest_at(commodity->block, tutti_task_node(task, to)->rank)))
             continue;
         sends[i] = tutti_formula_add_variable(formula, 0, commodity->amount, TUTTI_ROLE_SEND);
         if (branches)
@@ -202,13 +205,14 @@ static void add_flows(struct tutti_model *model, struct commodity *commodity)
     }
 }
 
-void tutti_model_add_copies(struct tutti_model *model)
+/* Its arrays are one allocation, at `wanted`, which is NULL if the formula has failed. */
+static struct commodity open_commodity(struct tutti_model *model)
 {
     const struct tutti_task *task = model->task;
     int *scratch = tutti_formula_table(&model->formula, 4.0 * task->nodes + task->steps);
     if (!scratch)
-        return;
-    struct commodity commodity = {
+        return (struct commodity){0};
+    return (struct commodity){
         .multicast = tutti_task_multicasts(task),
         .wanted = scratch,
         .held = scratch + task->nodes,
@@ -216,22 +220,53 @@ void tutti_model_add_copies(struct tutti_model *model)
         .to_sink = scratch + 3 * task->nodes,
         .trace = scratch + 4 * task->nodes,
     };
+}
+
+void tutti_model_add_listed_copy(struct tutti_model *model, int number)
+{
+    const struct tutti_exact_demand *demand = tutti_model_demand(model, number);
+    struct commodity commodity = open_commodity(model);
+    if (!commodity.wanted)
+        return;
+    commodity.source = demand->source;
+    commodity.block = demand->block;
+    commodity.multicast = !tutti_demand_is_flow(demand);
+    commodity.sends = tutti_model_sends(model, number, 0);
+    commodity.amount = commodity.multicast;
+    for (int i = 0; commodity.multicast && i < demand->block->receivers.count; i++)
+        commodity
+            .wanted[model->task->routes->topology->rank_nodes[demand->block->receivers.ranks[i]]] =
+            1;
+    for (; !commodity.multicast && demand < tutti_model_demand(model, number + 1); demand++) {
+        commodity.wanted[demand->sink] += demand->count;
+        commodity.amount += demand->count;
+    }
+    add_commodity(model, &commodity, false);
+    free(commodity.wanted);
+}
+
+void tutti_model_add_copies(struct tutti_model *model)
+{
+    struct commodity commodity = open_commodity(model);
+    if (!commodity.wanted)
+        return;
     model->formula.is_flow = !commodity.multicast;
     if (commodity.multicast)
         add_multicasts(model, &commodity);
     else
         add_flows(model, &commodity);
-    free(scratch);
+    free(commodity.wanted);
 }
 
 /* Follows one chunk backwards from its sink. In a step in which no flow arrives at its node, the
  * chunk was already there. */
-static enum tutti_status trace_chunk(const struct tutti_model *model, int commodity, int chunk,
-                                     int node, int64_t *values,
-                                     struct tutti_exact_schedule *schedule, struct tutti_error *err)
+enum tutti_status tutti_model_trace_chunk(const struct tutti_model *model, int commodity, int chunk,
+                                          int sink, int64_t *values,
+                                          struct tutti_exact_schedule *schedule,
+                                          struct tutti_error *err)
 {
     const struct tutti_routes *routes = model->task->routes;
-    for (int step = model->task->steps - 1; step >= 0; step--) {
+    for (int step = model->task->steps - 1, node = sink; step >= 0; step--) {
         const int *sends = tutti_model_sends(model, commodity, step);
         for (int i = routes->in_start[node]; i < routes->in_start[node + 1]; i++) {
             int route = routes->in_routes[i];
@@ -256,8 +291,8 @@ enum tutti_status tutti_model_read_flows(const struct tutti_model *model, int64_
         const struct tutti_exact_demand *demand = &task->demands[i];
         commodity += starts_source(task, i);
         for (int j = 0; j < demand->count; j++)
-            TUTTI_TRY(trace_chunk(model, commodity, demand->first_chunk + j, demand->sink, values,
-                                  schedule, err));
+            TUTTI_TRY(tutti_model_trace_chunk(model, commodity, demand->first_chunk + j,
+                                              demand->sink, values, schedule, err));
     }
     return TUTTI_OK;
 }

@@ -63,8 +63,18 @@ static void write_legend(FILE *stream, const struct exporter *exporter, char com
             tutti_claim_scope_describe(tutti_claim_scope_of(instance->problem.routes)).text);
     fprintf(stream, "%c send_K_T_I: %s route I in step T. rounds_T: the rounds of step T.\n",
             comment,
-            exporter->model.formula.is_flow ? "how many chunks of the K-th source take"
-                                            : "whether chunk K takes");
+            instance->problem.list            ? "how many chunks of commodity K take"
+            : exporter->model.formula.is_flow ? "how many chunks of the K-th source take"
+                                              : "whether chunk K takes");
+    for (int i = 0; instance->problem.list && i < exporter->model.commodities; i++) {
+        const struct tutti_exact_demand *demand = tutti_model_demand(&exporter->model, i);
+        fprintf(stream, "%c commodity %d, of weight %" PRId64 "/%" PRId64 ", is of blocks", comment,
+                i, demand->weight, task->round_weight);
+        do
+            fprintf(stream, " %td", demand->block - instance->problem.list->blocks);
+        while (++demand < tutti_model_demand(&exporter->model, i + 1));
+        fputc('\n', stream);
+    }
     if (task->reversed)
         fprintf(stream, "%c The algorithm is this schedule played backwards.\n", comment);
     for (int i = 0; i < task->routes->count; i++) {
@@ -176,9 +186,10 @@ static enum tutti_status save(struct exporter *exporter, const char *path,
 {
     const struct tutti_model *model = &exporter->model;
     if (model->formula.too_large)
-        return tutti_fail(err, TUTTI_ERR_INPUT,
-                          "%s: the model is past the limit of %d terms or 2^26 rounds", path,
-                          TUTTI_EXACT_MAX_EXPORTED_TERMS);
+        return tutti_fail(
+            err, TUTTI_ERR_INPUT,
+            "%s: the model is past the limit of %d terms, 2^26 rounds or coefficients of 62 bits",
+            path, TUTTI_EXACT_MAX_EXPORTED_TERMS);
     exporter->send_positions = tutti_array_create(model->formula.variable_count, sizeof(size_t));
     if (model->formula.out_of_memory || !exporter->send_positions)
         return tutti_fail_memory(err, "encoding the instance");

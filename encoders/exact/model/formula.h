@@ -44,9 +44,10 @@ struct tutti_formula {
     int variable_count, row_count;
     size_t term_count;
 
-    int step;        /* of the variables that are made from now on */
-    bool is_flow;    /* mostly counts of chunks, rather than Booleans */
-    bool is_relaxed; /* only the rounds must be integers */
+    int step;         /* of the variables that are made from now on */
+    bool is_flow;     /* mostly counts of chunks, rather than Booleans */
+    bool is_weighted; /* chunks differ in size, so coefficients may be huge */
+    bool is_relaxed;  /* only the rounds must be integers */
     bool too_large, out_of_memory;
 
     /* Private. */

@@ -17,6 +17,8 @@ void tutti_model_build(struct tutti_model *model)
 {
     if (model->task->kind == TUTTI_TASK_ALLREDUCE)
         tutti_model_add_allreduce(model);
+    else if (model->task->kind == TUTTI_TASK_LIST)
+        tutti_model_add_list(model);
     else
         tutti_model_add_copies(model);
     tutti_model_add_rounds(model);
@@ -27,24 +29,41 @@ void tutti_model_release(struct tutti_model *model)
     tutti_formula_release(&model->formula);
     free(model->sends);
     free(model->keeps);
+    free(model->first_demands);
 }
 
-static enum tutti_status read_chunks(const struct tutti_model *model, const int64_t *values,
-                                     struct tutti_exact_schedule *schedule, struct tutti_error *err)
+enum tutti_status tutti_model_read_chunk(const struct tutti_model *model, int commodity, int chunk,
+                                         const int64_t *values,
+                                         struct tutti_exact_schedule *schedule,
+                                         struct tutti_error *err)
 {
     const struct tutti_task *task = model->task;
-    for (int i = 0, chunk = 0; i < task->demand_count; i++)
-        for (int j = 0; j < task->demands[i].count; j++, chunk++)
-            for (int step = 0; step < task->steps; step++)
-                for (int route = 0; route < task->routes->count; route++) {
-                    if (!values[tutti_model_sends(model, chunk, step)[route]])
-                        continue;
-                    size_t at = ((size_t)chunk * task->steps + step) * task->nodes +
-                                task->routes->routes[route].destination;
-                    struct tutti_exact_send send = {task->demands[i].first_chunk + j, route, step,
-                                                    model->keeps && values[model->keeps[at]]};
-                    TUTTI_TRY(tutti_exact_schedule_add(schedule, send, err));
-                }
+    for (int step = 0; step < task->steps; step++)
+        for (int route = 0; route < task->routes->count; route++) {
+            if (!values[tutti_model_sends(model, commodity, step)[route]])
+                continue;
+            size_t at = ((size_t)commodity * task->steps + step) * task->nodes +
+                        task->routes->routes[route].destination;
+            struct tutti_exact_send send = {chunk, route, step,
+                                            model->keeps && values[model->keeps[at]]};
+            TUTTI_TRY(tutti_exact_schedule_add(schedule, send, err));
+        }
+    return TUTTI_OK;
+}
+
+static enum tutti_status read_schedule(const struct tutti_model *model, int64_t *values,
+                                       struct tutti_exact_schedule *schedule,
+                                       struct tutti_error *err)
+{
+    const struct tutti_task *task = model->task;
+    if (task->kind == TUTTI_TASK_LIST)
+        return tutti_model_read_list(model, values, schedule, err);
+    if (model->formula.is_flow)
+        return tutti_model_read_flows(model, values, schedule, err);
+    for (int i = 0, commodity = 0; i < task->demand_count; i++)
+        for (int j = 0; j < task->demands[i].count; j++)
+            TUTTI_TRY(tutti_model_read_chunk(model, commodity++, task->demands[i].first_chunk + j,
+                                             values, schedule, err));
     return TUTTI_OK;
 }
 
@@ -58,9 +77,7 @@ static enum tutti_status run(const struct tutti_formula_solver *solver,
     enum tutti_status status =
         solver->solve(&model->formula, trial, &outcome->verdict, values, err);
     if (status == TUTTI_OK && outcome->verdict == TUTTI_FOUND && model->precision == TUTTI_EXACT)
-        status = model->formula.is_flow
-                     ? tutti_model_read_flows(model, values, &outcome->schedule, err)
-                     : read_chunks(model, values, &outcome->schedule, err);
+        status = read_schedule(model, values, &outcome->schedule, err);
     free(values);
     return status;
 }

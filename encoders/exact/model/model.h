@@ -43,12 +43,20 @@ struct tutti_model {
     /* In an allreduce, by chunk, step and node: whether the node keeps its value and adds what
      * arrives. */
     int *keeps;
+    /* In a list, by commodity: the first of its demands, with one more entry for the end. */
+    int *first_demands;
 };
 
 static inline int *tutti_model_sends(const struct tutti_model *model, int commodity, int step)
 {
     return model->sends +
            ((size_t)commodity * model->task->steps + step) * model->task->routes->count;
+}
+
+static inline const struct tutti_exact_demand *tutti_model_demand(const struct tutti_model *model,
+                                                                  int commodity)
+{
+    return &model->task->demands[model->first_demands[commodity]];
 }
 
 /* Builds `formula`, which must have been initialized. Release the model whatever happens. */
@@ -60,7 +68,26 @@ bool tutti_model_reserve(struct tutti_model *model, int commodities);
 
 void tutti_model_add_copies(struct tutti_model *model);
 void tutti_model_add_allreduce(struct tutti_model *model);
+/* For a list, which has a commodity for each chunk but those of flows. The other two each add one.
+ */
+void tutti_model_add_list(struct tutti_model *model);
+void tutti_model_add_listed_copy(struct tutti_model *model, int number);
+void tutti_model_add_listed_sum(struct tutti_model *model, int number);
+enum tutti_status tutti_model_read_list(const struct tutti_model *model, int64_t *values,
+                                        struct tutti_exact_schedule *schedule,
+                                        struct tutti_error *err);
 void tutti_model_add_rounds(struct tutti_model *model);
+
+/* These add to the schedule the sends of one chunk: those of a commodity that is one chunk, and a
+ * path to `sink` out of a flow, which it takes from `values`. */
+enum tutti_status tutti_model_read_chunk(const struct tutti_model *model, int commodity, int chunk,
+                                         const int64_t *values,
+                                         struct tutti_exact_schedule *schedule,
+                                         struct tutti_error *err);
+enum tutti_status tutti_model_trace_chunk(const struct tutti_model *model, int commodity, int chunk,
+                                          int sink, int64_t *values,
+                                          struct tutti_exact_schedule *schedule,
+                                          struct tutti_error *err);
 
 /* Decomposes the flows into one path for each chunk. This consumes the flows in `values`. */
 enum tutti_status tutti_model_read_flows(const struct tutti_model *model, int64_t *values,

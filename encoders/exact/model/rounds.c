@@ -111,16 +111,18 @@ static void list_users(struct tutti_model *model, struct users *users)
         }
 }
 
-/* The terms q * load - p * r, for a rate of p / q chunks a round. */
+/* The terms q * load - p * r, for a rate of p / q chunks, or units of weight, a round. */
 static void add_excess(struct tutti_model *model, const struct users *users, int resource, int step,
                        int rounds, struct tutti_fraction rate)
 {
     int64_t multiplicity =
         model->task->resource_orbits[resource].multiplicity * (int64_t)rate.denominator;
-    for (int commodity = 0; commodity < model->commodities; commodity++)
+    for (int commodity = 0; commodity < model->commodities; commodity++) {
+        int64_t weight = model->first_demands ? tutti_model_demand(model, commodity)->weight : 1;
         for (int i = users->start[resource]; i < users->start[resource + 1]; i++)
-            tutti_formula_add(&model->formula, multiplicity,
+            tutti_formula_add(&model->formula, multiplicity * weight,
                               tutti_model_sends(model, commodity, step)[users->routes[i]]);
+    }
     tutti_formula_add(&model->formula, -(int64_t)rate.numerator, rounds);
 }
 
@@ -132,14 +134,20 @@ static void add_capacity(struct tutti_model *model, const struct users *users, i
 {
     const struct tutti_task *task = model->task;
     const struct tutti_topology *topology = task->routes->topology;
-    struct tutti_fraction rate = simplest_rate(
-        tutti_fraction_of(tutti_resource_kb_per_s(topology, resource), topology->unit_kb_per_s),
-        max_rounds);
+    struct tutti_fraction rate =
+        simplest_rate(tutti_fraction_of((tutti_wide)tutti_resource_kb_per_s(topology, resource) *
+                                            task->round_weight,
+                                        topology->unit_kb_per_s),
+                      max_rounds);
     tutti_wide most_load = (tutti_wide)task->resource_orbits[resource].multiplicity *
-                           task->chunk_count *
+                           task->chunk_count * task->round_weight *
                            (users->start[resource + 1] - users->start[resource]);
     if (rate.numerator > most_load * rate.denominator)
         rate = (struct tutti_fraction){most_load, 1};
+    if (model->formula.is_weighted && most_load * rate.denominator > INT64_MAX / 2) {
+        model->formula.too_large = true;
+        return;
+    }
     int64_t spare = INT64_MAX;
     if (!model->is_plain && resource < topology->link_count &&
         task->incoming[topology->links[resource].to])

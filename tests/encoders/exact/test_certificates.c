@@ -53,7 +53,7 @@ static void certify_to_the_boundary(struct tutti_instance instance, int seed, st
         json_object_set_new(last, "rounds", json_integer(instance.rounds));
         assert_refused(tutti_certificate_check(last, &certified, &test_error), TUTTI_ERR_INVALID,
                        "");
-        tutti_routes_destroy(certified.routes);
+        tutti_certified_clear(&certified);
     }
     instance.rounds--;
     if (last && test_decide(&tutti_engine_z3, instance, BRIEF).verdict == TUTTI_FOUND)
