@@ -27,6 +27,7 @@ synth_sources = files(
   'commands/verify.c',
   'convert/formats.c',
   'convert/msccl_blocks.c',
+  'convert/msccl_custom.c',
   'convert/msccl_export.c',
   'convert/msccl_import.c',
   'convert/msccl_order.c',

@@ -39,7 +39,8 @@ static enum tutti_status check_usage(const struct tutti_invocation *call, struct
 {
     const struct settings *settings = call->settings;
     if (!tutti_cli_given(call, "to"))
-        return tutti_fail(err, TUTTI_ERR_INPUT, "--to is missing: msccl-xml, nccl-graph or expanded");
+        return tutti_fail(err, TUTTI_ERR_INPUT,
+                          "--to is missing: msccl-xml, nccl-graph or expanded");
     if (!settings->output)
         return tutti_fail(err, TUTTI_ERR_INPUT, "-o FILE is missing; - is standard output");
     for (const struct tutti_option *flag = MSCCL_OPTIONS; flag->name; flag++)
@@ -70,17 +71,14 @@ static enum tutti_status report(const struct tutti_invocation *call, const char 
 static enum tutti_status export(const struct settings *settings,
                                 const struct tutti_msccl_options *options,
                                 const struct tutti_algorithm *algorithm,
-                                struct tutti_export_summary *summary, struct tutti_error *err)
-{
-    if (settings->format == EXPANDED) {
-        snprintf(summary->text, sizeof summary->text, "'%.100s' with all its %zu sends",
-                 algorithm->name, algorithm->send_count);
-        return tutti_algorithm_save(algorithm, settings->output, err);
-    }
-    TUTTI_TRY(tutti_collective_require_named(algorithm->collective, "this format", err));
-    return settings->format == MSCCL_XML
-               ? tutti_msccl_export(algorithm, options, settings->output, summary, err)
-               : tutti_nccl_graph_export(algorithm, settings->output, summary, err);
+                                struct tutti_export_summary *summary, struct tutti_error *err) {
+    if (settings->format ==
+        EXPANDED){snprintf(summary->text, sizeof summary->text, "'%.100s' with all its %zu sends",
+                           algorithm->name, algorithm->send_count);
+                  return tutti_algorithm_save(algorithm, settings->output, err);}
+return settings->format == MSCCL_XML
+           ? tutti_msccl_export(algorithm, options, settings->output, summary, err)
+           : tutti_nccl_graph_export(algorithm, settings->output, summary, err);
 }
 
 static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *err)
@@ -117,7 +115,8 @@ const struct tutti_command tutti_export_command = {
         "msccl-xml has every attribute that RCCL and MSCCL demand and stays within their limits, "
         "or "
         "the limit that cannot be met is named. It is run on symbols before it is written. "
-        "nccl-graph takes an algorithm made of rings, and is for NCCL_GRAPH_FILE. expanded lists every send of a symmetric algorithm, in version 1 of the format if that can hold it.",
+        "nccl-graph takes an algorithm made of rings, and is for NCCL_GRAPH_FILE. expanded lists "
+        "every send of a symmetric algorithm, in version 1 of the format if that can hold it.",
     .examples =
         {
             {"synth export allgather.json --to msccl-xml --channels 4 -o allgather.xml",

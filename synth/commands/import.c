@@ -54,7 +54,8 @@ const struct tutti_command tutti_import_command = {
         "Runs MSCCL XML on symbols, as MSCCLang, TACCL, TE-CCL and ForestColl write it, and gives "
         "the same sends as an algorithm that can be verified, compared and run here. A file that "
         "leaves a wrong result, deadlocks or races is refused with exit code 1 and the first wrong "
-        "chunk or step. An NCCL_GRAPH_DUMP_FILE becomes the allreduce on its rings.",
+        "chunk or step. A custom collective becomes the list of blocks that the file delivers. An "
+        "NCCL_GRAPH_DUMP_FILE becomes the allreduce on its rings.",
     .examples =
         {
             {"synth import allreduce.xml -o allreduce.json", "Check and convert a file."},

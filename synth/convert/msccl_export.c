@@ -242,6 +242,8 @@ enum tutti_status tutti_msccl_export(const struct tutti_algorithm *algorithm,
                                      const struct tutti_msccl_options *options, const char *path,
                                      struct tutti_export_summary *summary, struct tutti_error *err)
 {
+    TUTTI_TRY(
+        tutti_collective_require_named(algorithm->collective, "the export to MSCCL XML", err));
     /* In place an alltoall would overwrite chunks that it has yet to send. */
     struct document document = {.program = {.collective = algorithm->collective,
                                             .ranks = algorithm->topology->rank_count,

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "ir/blocks.h"
+
 const struct tutti_msccl_opcode tutti_msccl_opcodes[TUTTI_MSCCL_OP_COUNT] = {
     [TUTTI_MSCCL_NOP] = {.name = "nop"},
     [TUTTI_MSCCL_SEND] = {"s", .reads_source = true, .sends = true},
@@ -25,6 +27,10 @@ void tutti_msccl_free(struct tutti_msccl_program *program)
     free(program->blocks);
     free(program->steps);
     free(program->copies);
+    free(program->ends);
+    tutti_block_list_release(program->list);
+    program->ends = NULL;
+    program->list = NULL;
     program->gpus = NULL;
     program->blocks = NULL;
     program->steps = NULL;
@@ -33,12 +39,16 @@ void tutti_msccl_free(struct tutti_msccl_program *program)
 
 int tutti_msccl_chunk_count(const struct tutti_msccl_program *program)
 {
+    if (program->list)
+        return program->ends[program->end_count - 1].chunk + 1;
     return (int)tutti_collective_block_count(program->collective, program->ranks) * program->chunks;
 }
 
 /* RCCL divides a gather's or a scatter's count, which is one rank's, by it. */
 int tutti_msccl_loop_chunks(const struct tutti_msccl_program *program)
 {
+    if (program->collective == TUTTI_CUSTOM)
+        return program->loop_chunks;
     return tutti_collective_has_root(program->collective)
                ? program->chunks
                : program->chunks *
@@ -56,6 +66,9 @@ int tutti_msccl_buffer_chunks(const struct tutti_msccl_program *program, int ran
 {
     if (buffer == TUTTI_MSCCL_SCRATCH)
         return program->gpus[rank].scratch_chunks;
+    if (program->collective == TUTTI_CUSTOM)
+        return buffer == TUTTI_MSCCL_INPUT ? program->gpus[rank].input_chunks
+                                           : program->gpus[rank].output_chunks;
     /* The last block lies furthest into both buffers. */
     int64_t blocks = tutti_collective_block_count(program->collective, program->ranks);
     struct tutti_block last =

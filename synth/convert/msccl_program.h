@@ -62,6 +62,14 @@ struct tutti_msccl_block {
 struct tutti_msccl_gpu {
     int first_block, block_count; /* in order of id */
     int scratch_chunks;
+    int input_chunks, output_chunks; /* only for a custom collective */
+};
+
+/* Where a chunk of a custom collective starts, or where its sum must end. */
+struct tutti_msccl_end {
+    int chunk, rank;
+    struct tutti_msccl_place place;
+    bool is_result;
 };
 
 /* An input chunk that TACCL expects to be put in the output before the blocks start. */
@@ -83,10 +91,19 @@ struct tutti_msccl_program {
     struct tutti_msccl_copy *copies;
     int block_count, step_count, copy_count;
     struct tutti_error overrun; /* the first use of scratch past s_chunks, or empty */
+
+    /* For a custom collective, from msccl_custom.h. The ends are by chunk, results first. */
+    struct tutti_block_list *list;
+    struct tutti_msccl_end *ends;
+    int end_count;
+    int loop_chunks;    /* as the file states them */
+    bool is_rearranged; /* the list's buffers have another order than the XML's, or fewer gaps */
+    bool is_guessed;    /* it says that it is custom, and only its name suggests the collective */
 };
 
-/* Free the program whatever this returns. TUTTI_ERR_INVALID for a step that cannot be run. */
-enum tutti_status tutti_msccl_read(const struct tutti_element *algo,
+/* Free the program whatever this returns. TUTTI_ERR_INVALID for a step that cannot be run. Unless
+ * it `may_guess`, a custom program's name is not taken for its collective. */
+enum tutti_status tutti_msccl_read(const struct tutti_element *algo, bool may_guess,
                                    struct tutti_msccl_program *program, struct tutti_error *err);
 void tutti_msccl_free(struct tutti_msccl_program *program);
 

@@ -11,6 +11,7 @@
 
 struct reader {
     struct tutti_msccl_program *program;
+    bool may_guess;
     int64_t cells, chunks_moved;
     struct tutti_error *err;
 };
@@ -171,7 +172,14 @@ static enum tutti_status read_gpu(struct reader *reader, const struct tutti_elem
     if (gpu->first_block != TUTTI_NONE)
         return tutti_fail(reader->err, TUTTI_ERR_INPUT, "line %d: a second gpu %d", element->line,
                           rank);
-    *gpu = (struct tutti_msccl_gpu){program->block_count, tutti_element_count(element, "tb"), 0};
+    *gpu = (struct tutti_msccl_gpu){program->block_count,
+                                    .block_count = tutti_element_count(element, "tb")};
+    if (program->collective == TUTTI_CUSTOM) {
+        TUTTI_TRY(
+            read_int(reader, element, "i_chunks", 0, TUTTI_MSCCL_MAX_CELLS, &gpu->input_chunks));
+        TUTTI_TRY(
+            read_int(reader, element, "o_chunks", 0, TUTTI_MSCCL_MAX_CELLS, &gpu->output_chunks));
+    }
     program->block_count += gpu->block_count;
     TUTTI_TRY(
         read_optional(reader, element, "s_chunks", 0, TUTTI_MSCCL_MAX_CELLS, &gpu->scratch_chunks));
@@ -190,7 +198,8 @@ static enum tutti_status read_gpu(struct reader *reader, const struct tutti_elem
     return TUTTI_OK;
 }
 
-/* msccl-tools calls the rooted collectives "custom", and starts the name with the real one. */
+/* msccl-tools calls the rooted collectives "custom", and starts the name with the real one and its
+ * parameters. MSCCLang's custom collectives have any name, such as "reduce-gather". */
 static enum tutti_status read_collective(const struct reader *reader,
                                          const struct tutti_element *algo)
 {
@@ -199,11 +208,17 @@ static enum tutti_status read_collective(const struct reader *reader,
     char word[32];
     snprintf(word, sizeof word, "%.*s", (int)strcspn(program->name, "(-"), program->name);
     bool is_vague = !*stated || !strcmp(stated, "custom");
-    if (tutti_collective_parse(is_vague ? word : stated, &program->collective, NULL) == TUTTI_OK)
+    program->is_guessed = *stated && is_vague && program->name[strlen(word)] != '(';
+    if ((reader->may_guess || !program->is_guessed) &&
+        tutti_collective_parse(is_vague ? word : stated, &program->collective, NULL) == TUTTI_OK)
+        return TUTTI_OK;
+    program->is_guessed = false;
+    program->collective = TUTTI_CUSTOM;
+    if (*stated && is_vague)
         return TUTTI_OK;
     return tutti_fail(reader->err, TUTTI_ERR_INPUT,
                       "line %d: coll=\"%.40s\" is none of allreduce, allgather, reducescatter, "
-                      "alltoall, broadcast, reduce, gather and scatter",
+                      "alltoall, broadcast, reduce, gather, scatter and custom",
                       algo->line, stated);
 }
 
@@ -263,6 +278,8 @@ static enum tutti_status read_heading(const struct reader *reader, const struct 
     TUTTI_TRY(read_bytes(reader, algo, "minBytes", &program->min_bytes));
     TUTTI_TRY(read_bytes(reader, algo, "maxBytes", &program->max_bytes));
     TUTTI_TRY(read_collective(reader, algo));
+    if (program->collective == TUTTI_CUSTOM)
+        return read_int(reader, algo, "nchunksperloop", 1, TUTTI_MAX_CHUNKS, &program->loop_chunks);
     return read_chunks(reader, algo);
 }
 
@@ -309,11 +326,11 @@ static int infer_root(const struct tutti_msccl_program *program)
     return 0;
 }
 
-enum tutti_status tutti_msccl_read(const struct tutti_element *algo,
+enum tutti_status tutti_msccl_read(const struct tutti_element *algo, bool may_guess,
                                    struct tutti_msccl_program *program, struct tutti_error *err)
 {
     *program = (struct tutti_msccl_program){0};
-    struct reader reader = {.program = program, .err = err};
+    struct reader reader = {.program = program, .may_guess = may_guess, .err = err};
     TUTTI_TRY(read_heading(&reader, algo));
     TUTTI_TRY(allocate(program, algo, err));
     TUTTI_EACH_CHILD (child, algo)

@@ -168,6 +168,13 @@ static int end_of(const struct tutti_msccl_program *program, int rank_or_every)
 }
 
 /* Set r holds rank r alone. */
+static void add_input(struct runner *runner, int chunk, int rank, int offset)
+{
+    *cell_at(runner, rank, TUTTI_MSCCL_INPUT, offset) = add_value(
+        runner, (struct tutti_msccl_value){TUTTI_MSCCL_VALUE_INPUT, chunk, rank, .set = rank,
+                                           .contributor_count = 1, .shape = tutti_mix(rank + 1)});
+}
+
 static void fill_inputs(struct runner *runner)
 {
     const struct tutti_msccl_program *program = runner->program;
@@ -178,14 +185,15 @@ static void fill_inputs(struct runner *runner)
         set_of(values, (int)values->set_count++)[rank / 64] = UINT64_C(1) << rank % 64;
     memset(runner->cells, 0, runner->first_cell[program->ranks] * sizeof *runner->cells);
 
-    for (int chunk = 0; chunk < tutti_msccl_chunk_count(program); chunk++) {
+    for (const struct tutti_msccl_end *end = program->ends;
+         program->list && end < program->ends + program->end_count; end++)
+        if (!end->is_result)
+            add_input(runner, end->chunk, end->rank, end->place.offset);
+    for (int chunk = 0; !program->list && chunk < tutti_msccl_chunk_count(program); chunk++) {
         struct tutti_block block = tutti_msccl_block_of(program, chunk);
         int offset = block.input * program->chunks + chunk % program->chunks;
         for (int rank = first_of(block.source); rank < end_of(program, block.source); rank++)
-            *cell_at(runner, rank, TUTTI_MSCCL_INPUT, offset) =
-                add_value(runner, (struct tutti_msccl_value){TUTTI_MSCCL_VALUE_INPUT, chunk, rank,
-                                                             .set = rank, .contributor_count = 1,
-                                                             .shape = tutti_mix(rank + 1)});
+            add_input(runner, chunk, rank, offset);
     }
     for (int i = 0; i < program->copy_count; i++) {
         const struct tutti_msccl_copy *copy = &program->copies[i];
@@ -262,6 +270,40 @@ static enum tutti_status check_outputs(const struct runner *runner)
     return wrong ? TUTTI_ERR_INVALID : TUTTI_OK;
 }
 
+/* The chunks were read off this same run, so a result can only have too few contributors, or one
+ * twice. */
+static enum tutti_status check_custom_results(const struct runner *runner)
+{
+    const struct tutti_msccl_program *program = runner->program;
+    const struct tutti_msccl_value *last = NULL;
+    int contributors = 0;
+    for (int i = program->end_count - 1; i >= 0; i--) {
+        const struct tutti_msccl_end *end = &program->ends[i];
+        bool is_new = i == program->end_count - 1 || end->chunk != end[1].chunk;
+        contributors = (is_new ? 0 : contributors) + !end->is_result;
+        if (!end->is_result)
+            continue;
+        int value = *cell_at(runner, end->rank, end->place.buffer, end->place.offset);
+        struct tutti_msccl_value *it = &runner->values->items[value];
+        if (!is_sound(runner, value)) {
+            explain(runner, value, end->chunk);
+            tutti_error_prefix(runner->err, "output chunk %d of rank %d", end->place.offset,
+                               end->rank);
+            return TUTTI_ERR_INVALID;
+        }
+        if (it->contributor_count != contributors)
+            return tutti_fail(runner->err, TUTTI_ERR_INPUT,
+                              "output chunk %d of rank %d has %d of the %d inputs that are summed "
+                              "elsewhere, as in a scan, which a list of blocks cannot say",
+                              end->place.offset, end->rank, it->contributor_count, contributors);
+        runner->values->orders_differ |=
+            last && last->chunk == it->chunk && last->shape != it->shape;
+        it->is_output = true;
+        last = it;
+    }
+    return TUTTI_OK;
+}
+
 static enum tutti_status run_placement(struct runner *runner, bool in_place)
 {
     runner->in_place = in_place;
@@ -269,7 +311,7 @@ static enum tutti_status run_placement(struct runner *runner, bool in_place)
     for (int i = 0; i < runner->program->step_count && runner->status == TUTTI_OK; i++)
         run_step(runner, runner->order->sequence[i]);
     TUTTI_TRY(runner->status);
-    TUTTI_TRY(check_outputs(runner));
+    TUTTI_TRY(runner->program->list ? check_custom_results(runner) : check_outputs(runner));
     return tutti_msccl_check_races(runner->program, runner->order, in_place, runner->is_idle,
                                    &runner->values->races_were_sought, runner->err);
 }
@@ -304,9 +346,10 @@ enum tutti_status tutti_msccl_run(const struct tutti_msccl_program *program,
     enum tutti_status status = tutti_msccl_order_find(program, fifo, &order, err);
     if (status == TUTTI_OK)
         status = allocate(&runner);
-    if (status == TUTTI_OK && program->out_of_place)
+    /* Nothing says how the two buffers of a custom collective would overlap. */
+    if (status == TUTTI_OK && (program->out_of_place || program->list))
         status = run_placement(&runner, false);
-    if (status == TUTTI_OK && program->in_place)
+    if (status == TUTTI_OK && program->in_place && !program->list)
         status = run_placement(&runner, true);
     tutti_msccl_order_free(&order);
     free(runner.first_cell);

@@ -159,6 +159,7 @@ enum tutti_status tutti_nccl_graph_export(const struct tutti_algorithm *algorith
                                           struct tutti_export_summary *summary,
                                           struct tutti_error *err)
 {
+    TUTTI_TRY(tutti_collective_require_named(algorithm->collective, "an NCCL graph", err));
     struct graph graph = {0};
     enum tutti_status status = describe(algorithm, &graph, err);
     if (status == TUTTI_OK) {

@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "algorithms/instance.h"
 #include "support/array.h"
 #include "topologies/wiring.h"
 
@@ -95,11 +96,11 @@ static enum tutti_status route_on(const struct tutti_unrouted_algorithm *unroute
     TUTTI_TRY(tutti_routes_create(topology, &routes, err));
     struct tutti_algorithm *algorithm = NULL;
     int64_t *load = tutti_array_create(tutti_resource_count(topology), sizeof *load);
-    enum tutti_status status =
-        load && unrouted->provenance
-            ? tutti_algorithm_create(unrouted->name, topology, unrouted->collective, unrouted->root,
-                                     unrouted->chunks, &algorithm, err)
-            : tutti_fail_memory(err, "routing sends");
+    struct tutti_problem problem = {routes, unrouted->collective, unrouted->root, unrouted->list};
+    enum tutti_status status = load && unrouted->provenance
+                                   ? tutti_algorithm_create_for(unrouted->name, &problem,
+                                                                unrouted->chunks, &algorithm, err)
+                                   : tutti_fail_memory(err, "routing sends");
     if (status == TUTTI_OK) {
         algorithm->provenance = json_incref(unrouted->provenance);
         status = add_sends(unrouted, routes, load, algorithm, err);

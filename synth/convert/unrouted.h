@@ -13,7 +13,8 @@ struct tutti_unrouted_algorithm {
     const char *name;
     enum tutti_collective collective;
     int ranks, root, chunks;
-    struct json_t *provenance; /* its own; NULL stands for a failed allocation */
+    struct json_t *provenance;           /* its own; NULL stands for a failed allocation */
+    const struct tutti_block_list *list; /* for TUTTI_CUSTOM */
     struct tutti_unrouted_send *transfers;
     size_t count, capacity;
 };
