@@ -98,6 +98,14 @@ enum tutti_status tutti_comparison_add_baselines(struct tutti_comparison *compar
                                                  const struct tutti_budget *budget,
                                                  struct tutti_error *err)
 {
+    if (problem->list) {
+        comparison->bound = tutti_cost_of_bound(problem->routes, TUTTI_CUSTOM, bounds->steps.steps,
+                                                bounds->cost.cost);
+        tutti_cost_set_list(&comparison->bound, problem->routes->topology, problem->list);
+        comparison->scope = tutti_claim_scope_of(problem->routes);
+        comparison->is_list = true;
+        return TUTTI_OK;
+    }
     struct tutti_subnetworks subnetworks = {0};
     enum tutti_status status = tutti_subnetworks_find(problem, &subnetworks, err);
     if (status == TUTTI_OK)
@@ -128,6 +136,8 @@ enum tutti_status tutti_comparison_add_baselines(struct tutti_comparison *compar
 struct tutti_nccl_prediction tutti_comparison_nccl(const struct tutti_comparison *comparison,
                                                    double message_bytes)
 {
+    if (comparison->is_list)
+        return (struct tutti_nccl_prediction){.time_us = INFINITY};
     return tutti_nccl_predict(&comparison->nccl, comparison->bound.collective, message_bytes);
 }
 

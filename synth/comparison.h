@@ -36,6 +36,7 @@ struct tutti_comparison {
     const struct tutti_sum_tree
         *sum_tree; /* the caller's, which the classics must follow; or NULL */
     struct tutti_nccl_machine nccl;
+    bool is_list; /* of blocks, for which there are no classics and no model of NCCL */
 };
 
 enum tutti_status tutti_comparison_add(struct tutti_comparison *comparison,

@@ -65,6 +65,7 @@ synth_sources = files(
   'session.c',
   'show/anomalies.c',
   'show/axes.c',
+  'show/blocks.c',
   'show/diagram.c',
   'show/grid.c',
   'show/labels.c',

@@ -99,6 +99,11 @@
 /* Text that fills some pages. Longer schedules are read a step at a time, with --step. */
 #define TUTTI_SHOW_LINES_OF_STEP 64
 #define TUTTI_SHOW_LINES_IN_ALL 1000
+/* The blocks of a list that are described, as text and in a page. */
+#define TUTTI_SHOW_BLOCKS_IN_TEXT 64
+#define TUTTI_SHOW_BLOCKS_IN_PAGE 4096
+/* The cells along a side of the picture of a list's traffic. More ranks than this share them. */
+#define TUTTI_SHOW_TRAFFIC_CELLS 64
 /* The busiest links and limits that are listed, as text and in a page's scrolling table. */
 #define TUTTI_SHOW_RESOURCES_IN_TEXT 5
 #define TUTTI_SHOW_RESOURCES_IN_PAGE 300

@@ -92,10 +92,10 @@ static void draw_link(FILE *stream, const struct tutti_diagram *diagram, int lin
     fputs(" stroke='", stream);
     print_colour(stream, diagram->usage.share[link]);
     fputs("'><title>", stream);
-    tutti_markup_text(stream, "%s -> %s, %g GB/s: %" PRId64 " chunks in all",
-                      diagram->topology->nodes[ends->from].name,
-                      diagram->topology->nodes[ends->to].name,
-                      (double)ends->kb_per_s / TUTTI_KB_PER_GB, diagram->usage.chunks[link]);
+    tutti_markup_text(
+        stream, "%s -> %s, %g GB/s: %s %s in all", diagram->topology->nodes[ends->from].name,
+        diagram->topology->nodes[ends->to].name, (double)ends->kb_per_s / TUTTI_KB_PER_GB,
+        tutti_usage_amount(&diagram->usage, link).text, tutti_usage_unit(&diagram->usage));
     fputs("</title></path>\n", stream);
 }
 

@@ -20,8 +20,9 @@ static void write_plots(FILE *stream, const struct tutti_show_sections *content,
     fputs("</p>\n", stream);
 }
 
-static void write_comparison(FILE *stream, const struct tutti_comparison *comparison)
+static void write_comparison(FILE *stream, const struct tutti_show_section *section)
 {
+    const struct tutti_comparison *comparison = &section->comparison;
     fputs("<table><thead><tr><th>algorithm<th>(C,S,R)<th>stepwise<th>pipelined<th>latency"
           "<th>GB/s</thead><tbody>\n",
           stream);
@@ -37,7 +38,7 @@ static void write_comparison(FILE *stream, const struct tutti_comparison *compar
             tutti_markup_text(stream, " (below the bound: %s)", why);
         fprintf(stream, "<td>(%d,%d,%" PRId64 ")<td>%s<td>%s<td>%s<td>%.4g\n", entry->chunks,
                 cost->steps, entry->rounds, tutti_fraction_format(cost->stepwise).text,
-                tutti_fraction_format(cost->pipelined).text,
+                tutti_cost_format(cost->pipelined, section->list).text,
                 tutti_time_format(cost->latency_us).text, tutti_cost_gb_per_s(cost));
     }
     fputs("</tbody></table>\n", stream);
@@ -48,10 +49,10 @@ static void write_bound(FILE *stream, const struct tutti_show_section *section)
     if (!section->bound_text[0])
         return;
     fputs("<p class='bound'>", stream);
-    tutti_markup_text(stream,
-                      "No algorithm takes less than %s rounds per chunk: %s. That covers %s.",
-                      tutti_fraction_format(section->bounds.cost.cost).text, section->bound_text,
-                      tutti_claim_scope_describe(section->comparison.scope).text);
+    tutti_markup_text(
+        stream, "No algorithm takes less than %s rounds per chunk: %s. That covers %s.",
+        tutti_cost_format(section->bounds.cost.cost, section->list).text, section->bound_text,
+        tutti_claim_scope_describe(section->comparison.scope).text);
     fputs("</p>\n", stream);
 }
 
@@ -66,7 +67,7 @@ static void write_section(FILE *stream, const struct tutti_show_sections *conten
     fputs(content->count == 1 ? "<details open><summary>" : "<details><summary>", stream);
     tutti_markup_text(stream, "The algorithms for %s", section->title.text);
     fputs("</summary>\n", stream);
-    write_comparison(stream, &section->comparison);
+    write_comparison(stream, section);
     fputs("</details>\n</section>\n", stream);
 }
 
@@ -74,18 +75,19 @@ static void write_loads(FILE *stream, const struct tutti_usage *usage)
 {
     const struct tutti_topology *topology = usage->topology;
     int count = tutti_resource_count(topology);
-    fputs("<table id='totals'><thead><tr><th>over all steps<th>GB/s<th>chunks<th>busy</thead>"
-          "<tbody>\n",
-          stream);
+    fprintf(stream,
+            "<table id='totals'><thead><tr><th>over all steps<th>GB/s<th>%s<th>busy</thead>"
+            "<tbody>\n",
+            tutti_usage_unit(usage));
     for (int i = 0; i < TUTTI_MIN(count, TUTTI_SHOW_RESOURCES_IN_PAGE); i++) {
         int resource = usage->order[i];
         char name[256];
         fputs("<tr><td>", stream);
         tutti_markup_text(stream, "%s",
                           tutti_resource_describe(topology, resource, name, sizeof name));
-        fprintf(stream, "<td>%g<td>%" PRId64 "<td>%.0f%%\n",
+        fprintf(stream, "<td>%g<td>%s<td>%.0f%%\n",
                 (double)tutti_resource_kb_per_s(topology, resource) / TUTTI_KB_PER_GB,
-                usage->chunks[resource], 100 * usage->share[resource]);
+                tutti_usage_amount(usage, resource).text, 100 * usage->share[resource]);
     }
     if (count > TUTTI_SHOW_RESOURCES_IN_PAGE)
         fprintf(stream, "<tr><td colspan='4'>and %d that are no busier\n",
@@ -148,14 +150,15 @@ static enum tutti_status write_algorithm(FILE *stream, const struct tutti_algori
                       "pipelined.",
                       section->title.text, entry->chunks, entry->cost.steps, entry->rounds,
                       tutti_fraction_format(entry->cost.stepwise).text,
-                      tutti_fraction_format(entry->cost.pipelined).text);
+                      tutti_cost_format(entry->cost.pipelined, section->list).text);
     fputs("</p>\n", stream);
     struct tutti_diagram diagram;
     enum tutti_status status = tutti_diagram_make(algorithm, &section->bounds.cost, &diagram, err);
     if (status == TUTTI_OK)
         status = write_player(stream, algorithm, section, &diagram, err);
     tutti_diagram_clear(&diagram);
-    return status;
+    return status == TUTTI_OK && algorithm->list ? tutti_show_traffic(stream, algorithm, err)
+                                                 : status;
 }
 
 enum tutti_status tutti_show_html(FILE *stream, const void *context, struct tutti_error *err)

@@ -27,6 +27,28 @@ const drawn = [...document.querySelectorAll('.link')].map((path) => ({
   colour: path.getAttribute('stroke'),
 }));
 
+// In a list of blocks, each is cut into the fewest equal chunks that are no larger than those of the
+// largest. `chunkBytes` is by chunk id.
+const { blocks = [] } = algorithm.collective;
+const largest = blocks.reduce((most, block) => Math.max(most, block.bytes), 0);
+const chunkBytes = blocks.flatMap(({ bytes }) => {
+  const count = Number((BigInt(bytes) * BigInt(algorithm.chunks) - 1n) / BigInt(largest)) + 1;
+  return Array(count).fill(bytes / count);
+});
+
+function sizeOf(bytes) {
+  const power = Math.min(4, Math.max(0, Math.floor(Math.log2(bytes) / 10)));
+  return Number((bytes / 1024 ** power).toPrecision(3)) + ['', 'K', 'M', 'G', 'T'][power];
+}
+
+// What the chunks put on a link or limit, and what it has room for.
+function measure(chunks, rounds, rate) {
+  const room = (rounds * rate) / unit;
+  if (!blocks.length) return [chunks.length, Math.floor(room + 1e-9)];
+  const bytes = chunks.reduce((sum, label) => sum + chunkBytes[Number(label)], 0);
+  return [bytes, (room * largest) / algorithm.chunks];
+}
+
 // For each link and limit, the chunks that cross it in those steps.
 function crossings(steps, onlyChunk) {
   const crossed = new Map();
@@ -76,9 +98,9 @@ function showCrossings(number, onlyChunk) {
   const steps = number === null ? algorithm.steps : [algorithm.steps[number]];
   const rounds = steps.reduce((sum, step) => sum + step.rounds, 0);
   const rows = [...crossings(steps, onlyChunk)].map(([resource, chunks]) => {
-    const capacity = Math.floor((rounds * resource.rate) / unit + 1e-9);
-    const load = `${chunks.length}\u00a0of\u00a0${capacity}`;
-    return { resource, chunks, load, share: onlyChunk === null ? chunks.length / capacity : 1 };
+    const [amount, capacity] = measure(chunks, rounds, resource.rate);
+    const load = [amount, capacity].map(blocks.length ? sizeOf : String).join('\u00a0of\u00a0');
+    return { resource, chunks, load, share: onlyChunk === null ? amount / capacity : 1 };
   });
   const shares = new Map(rows.map((row) => [row.resource, row.share]));
   for (const { path, wire } of drawn) {

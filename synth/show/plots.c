@@ -262,14 +262,16 @@ static void draw_curves(FILE *stream, const struct curves *curves)
     }
 }
 
-static void draw_key(FILE *stream)
+static void draw_key(FILE *stream, const struct curves *curves)
 {
     for (int i = 0; i < 2; i++)
         fprintf(stream, "<circle cx='%d' cy='48' %s/><text x='%d' y='52'>%s</text>\n",
                 TUTTI_PLOT_LEFT + 5 + 190 * i, file_style(i == 0), TUTTI_PLOT_LEFT + 17 + 190 * i,
                 i == 0 ? "proved Pareto-optimal" : "not proved");
-    for (size_t i = 0; i < TUTTI_LENGTH(SERIES); i++) {
-        size_t left = PANEL_WIDTH + TUTTI_PLOT_LEFT + 140 * i;
+    for (size_t i = 0, shown = 0; i < TUTTI_LENGTH(SERIES); i++) {
+        if (!isfinite(value_at(curves, SERIES[i].kinds, 0)))
+            continue;
+        size_t left = PANEL_WIDTH + TUTTI_PLOT_LEFT + 140 * shown++;
         fprintf(stream, "<path d='M%zu 48h26' %s/><text x='%zu' y='52'>%s</text>\n", left,
                 SERIES[i].style, left + 32, SERIES[i].name);
     }
@@ -283,7 +285,7 @@ void tutti_draw_plots(FILE *stream, const struct tutti_show_section *section,
     tutti_markup_text(stream, "%s",
                       tutti_markup_fit(section->title.text, 20, TUTTI_PLOTS_WIDTH - 16).text);
     fputs("</text>\n", stream);
-    draw_key(stream);
+    draw_key(stream, &(struct curves){&section->comparison, model, false});
     draw_frontier(stream, &section->comparison);
     for (int panel = 1; panel <= 2; panel++) {
         fprintf(stream, "<g transform='translate(%d)'>\n", panel * PANEL_WIDTH);

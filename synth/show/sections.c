@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "encoders/bounds/bounds.h"
+#include "ir/blocks.h"
 #include "ir/claims.h"
 #include "support/array.h"
 
@@ -14,6 +15,8 @@ static struct tutti_show_section *section_for(struct tutti_show_sections *conten
     for (size_t i = 0; i < content->count; i++) {
         struct tutti_show_section *section = &content->items[i];
         if (section->collective != algorithm->collective ||
+            (section->list &&
+             tutti_block_list_hash(section->list) != tutti_block_list_hash(algorithm->list)) ||
             strcmp(section->topology->name, algorithm->topology->name) != 0 ||
             !tutti_topologies_are_wired_alike(section->topology, algorithm->topology))
             continue;
@@ -24,10 +27,11 @@ static struct tutti_show_section *section_for(struct tutti_show_sections *conten
     if (!TUTTI_RESERVE(content->items, content->capacity, content->count + 1))
         return NULL;
     content->items[content->count] = (struct tutti_show_section){
-        .title = tutti_report_title(algorithm->topology, algorithm->collective, algorithm->root),
+        .title = tutti_report_algorithm_title(algorithm),
         .topology = tutti_topology_retain(algorithm->topology),
         .collective = algorithm->collective,
         .root = algorithm->root,
+        .list = algorithm->list ? tutti_block_list_retain(algorithm->list) : NULL,
         .is_plotted = is_first_root,
     };
     return &content->items[content->count++];
@@ -62,7 +66,7 @@ static enum tutti_status fill_section(struct tutti_show_section *section,
                                       const struct tutti_routes *routes,
                                       const struct tutti_budget *budget, struct tutti_error *err)
 {
-    struct tutti_problem problem = {routes, section->collective, .root = section->root};
+    struct tutti_problem problem = {routes, section->collective, section->root, section->list};
     struct tutti_bound_subject subject = tutti_problem_subject(&problem);
     if (!section->has_bounds)
         TUTTI_TRY(tutti_bounds_find(&problem, budget, &section->bounds, err));
@@ -94,6 +98,7 @@ void tutti_show_sections_free(struct tutti_show_sections *content)
 {
     for (size_t i = 0; i < content->count; i++) {
         tutti_topology_release(content->items[i].topology);
+        tutti_block_list_release(content->items[i].list);
         tutti_comparison_free(&content->items[i].comparison);
         tutti_cost_bound_clear(&content->items[i].bounds.cost);
     }

@@ -10,6 +10,7 @@ struct tutti_show_section {
     struct tutti_topology *topology;
     enum tutti_collective collective;
     int root;
+    struct tutti_block_list *list; /* or NULL */
     struct tutti_comparison comparison;
     struct tutti_bounds bounds; /* the best that its files claim */
     bool has_bounds;

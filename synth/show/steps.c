@@ -21,9 +21,9 @@ static enum tutti_status print_busiest(const struct tutti_algorithm *algorithm,
     for (int i = 0; i < TUTTI_MIN(used, TUTTI_SHOW_RESOURCES_IN_TEXT); i++) {
         int resource = usage.order[i];
         char name[256];
-        printf("  %s: %" PRId64 " chunks at %g GB/s, %.0f%% busy\n",
+        printf("  %s: %s %s at %g GB/s, %.0f%% busy\n",
                tutti_resource_describe(algorithm->topology, resource, name, sizeof name),
-               usage.chunks[resource],
+               tutti_usage_amount(&usage, resource).text, tutti_usage_unit(&usage),
                (double)tutti_resource_kb_per_s(algorithm->topology, resource) / TUTTI_KB_PER_GB,
                100 * usage.share[resource]);
     }
@@ -84,6 +84,8 @@ enum tutti_status tutti_show_steps(const struct tutti_algorithm *algorithm, int 
         print_step(algorithm, only_step, SIZE_MAX);
         return TUTTI_OK;
     }
+    if (algorithm->list)
+        tutti_show_blocks(algorithm);
     TUTTI_TRY(print_busiest(algorithm, err));
     int step = 0;
     for (size_t lines = 0; step < algorithm->step_count && lines < TUTTI_SHOW_LINES_IN_ALL; step++)

@@ -1,4 +1,5 @@
 /* What one algorithm puts on each link and limit. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "support/array.h"
@@ -18,7 +19,7 @@ enum tutti_status tutti_usage_measure(const struct tutti_algorithm *algorithm,
     int count = tutti_resource_count(topology);
     *usage = (struct tutti_usage){topology, tutti_array_create(count, sizeof *usage->chunks),
                                   tutti_array_create(count, sizeof *usage->share),
-                                  tutti_array_create(count, sizeof *usage->order)};
+                                  tutti_array_create(count, sizeof *usage->order), algorithm};
     if (!usage->chunks || !usage->share || !usage->order) {
         tutti_usage_free(usage);
         return tutti_fail_memory(err, "counting the load of links");
@@ -34,6 +35,20 @@ enum tutti_status tutti_usage_measure(const struct tutti_algorithm *algorithm,
         usage->share[i] /= longest;
     qsort_r(usage->order, count, sizeof *usage->order, compare_shares, usage->share);
     return TUTTI_OK;
+}
+
+struct tutti_short_text tutti_usage_amount(const struct tutti_usage *usage, int resource)
+{
+    struct tutti_short_text amount;
+    if (usage->algorithm->list)
+        return tutti_size_format((double)usage->chunks[resource] / usage->algorithm->chunks);
+    snprintf(amount.text, sizeof amount.text, "%" PRId64, usage->chunks[resource]);
+    return amount;
+}
+
+const char *tutti_usage_unit(const struct tutti_usage *usage)
+{
+    return usage->algorithm->list ? "bytes" : "chunks";
 }
 
 void tutti_usage_free(struct tutti_usage *usage)
