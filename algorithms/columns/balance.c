@@ -125,8 +125,7 @@ static enum tutti_status route_all(struct tutti_block_flow *flow, double lowest,
     return TUTTI_OK;
 }
 
-/* Tries the prices as they are, and a price of 1 for every resource that is nearly full. The second
- * is exact where the bottleneck is a cut. */
+/* Tries the prices rounded to small whole numbers, which is often exact, and then as they are. */
 static enum tutti_status raise_bound(struct tutti_block_flow *flow, struct tutti_cost_bound *bound,
                                      struct tutti_error *err)
 {
@@ -137,11 +136,12 @@ static enum tutti_status raise_bound(struct tutti_block_flow *flow, struct tutti
     double highest = 0;
     for (int i = 0; i < loads->count; i++)
         highest = fmax(highest, loads->of[i].pressure / loads->of[i].rate);
-    for (int is_even = 1; status == TUTTI_OK && is_even >= 0; is_even--) {
+    static const double scales[] = {TUTTI_COLUMNS_WITNESS_SCALES};
+    for (size_t scale = 0; status == TUTTI_OK && scale < TUTTI_LENGTH(scales); scale++) {
         for (int i = 0; i < loads->count; i++) {
             double price = loads->of[i].pressure / loads->of[i].rate / highest;
-            found.prices[i] = is_even ? price > TUTTI_COLUMNS_LEAST_FULL_PRICE
-                                      : llround(price * TUTTI_COLUMNS_WITNESS_SCALE);
+            found.prices[i] = scales[scale] == 1 ? price > TUTTI_COLUMNS_LEAST_FULL_PRICE
+                                                 : llround(price * scales[scale]);
         }
         status = tutti_bound_consider(flow->problem, &found, bound, err);
     }

@@ -50,9 +50,10 @@
 /* The passes among known columns that follow each search. */
 #define TUTTI_COLUMNS_MAX_PLAIN_PASSES 4
 
-/* A witness's highest price. Rounding the others to whole numbers then loses nothing that shows. */
-#define TUTTI_COLUMNS_WITNESS_SCALE (1 << 20)
-/* A resource counts as full if its price is this fraction of the highest. */
+/* The highest price of each witness that is tried. The first suits a cut, the second simple ratios,
+ * and with the last, rounding the prices to whole numbers loses nothing that shows. */
+#define TUTTI_COLUMNS_WITNESS_SCALES 1, 12, 1 << 20
+/* In the first, a resource has a price if its own is this fraction of the highest. */
 #define TUTTI_COLUMNS_LEAST_FULL_PRICE 0.05
 
 /* Trees (steiner.c). */

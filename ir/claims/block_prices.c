@@ -18,7 +18,8 @@
 struct ascent {
     const struct tutti_routes *routes;
     int64_t *prices, *left; /* by route: its price, and what the block has not been charged of it */
-    int *by_price;          /* the routes, cheapest first */
+    int64_t *prepaid; /* by route, if there are sums and relays: other prices that prove as much */
+    int *by_price;    /* the routes, cheapest first */
     /* By node. */
     bool *is_barred;
     int64_t *distances;
@@ -93,23 +94,24 @@ static int64_t charge_around(struct ascent *ascent, int node, int root, bool inw
     return radius == FAR ? 0 : radius;
 }
 
-static void restore_prices(struct ascent *ascent)
+static void restore_prices(struct ascent *ascent, const int64_t *prices)
 {
     const struct tutti_routes *routes = ascent->routes;
     for (int node = 0; node < routes->topology->node_count; node++) {
         int first = routes->out_start[node], count = routes->out_start[node + 1] - first;
         if (!ascent->is_barred[node])
-            memcpy(ascent->left + first, ascent->prices + first, count * sizeof *ascent->left);
+            memcpy(ascent->left + first, prices + first, count * sizeof *ascent->left);
     }
 }
 
 /* The sets around receivers that lack the first contributor, and those around contributors that
  * lack the first receiver. Single nodes go first, since larger sets would use up their routes. */
-static tutti_wide charge_sets(struct ascent *ascent, const struct tutti_listed_block *block)
+static tutti_wide charge_sets(struct ascent *ascent, const int64_t *prices,
+                              const struct tutti_listed_block *block)
 {
     const int *nodes = ascent->routes->topology->rank_nodes;
     tutti_wide sum = 0;
-    restore_prices(ascent);
+    restore_prices(ascent, prices);
     for (int pass = 0; pass < 4; pass++) {
         bool inward = pass % 2 == 0;
         struct tutti_ranks ends = inward ? block->receivers : block->contributors;
@@ -161,7 +163,11 @@ static tutti_wide charge_parts(struct ascent *ascent, const struct tutti_listed_
 
 static tutti_wide price_of_tree(struct ascent *ascent, const struct tutti_listed_block *block)
 {
-    tutti_wide price = charge_sets(ascent, block);
+    tutti_wide price = charge_sets(ascent, ascent->prices, block);
+    if (block->contributors.count > 1 && ascent->prepaid) {
+        tutti_wide with_relays = charge_sets(ascent, ascent->prepaid, block);
+        price = TUTTI_MAX(price, with_relays);
+    }
     if (block->contributors.count == 1 || block->receivers.count == 1)
         return price;
     tutti_wide by_parts = charge_parts(ascent, block);
@@ -198,6 +204,44 @@ static enum tutti_status sum_blocks(struct ascent *ascent, const struct tutti_bl
     return TUTTI_OK;
 }
 
+/* A relay cannot add, so each value that is of any use leaves it in a send of its own. Charging the
+ * least price of that on arrival, and refunding it on departure, cannot make a block dearer. */
+static bool prepay_relays(struct ascent *ascent)
+{
+    const struct tutti_routes *routes = ascent->routes;
+    struct tutti_priced_send *sends = tutti_array_create(routes->count, sizeof *sends);
+    ascent->prepaid = sends ? tutti_array_create(routes->count, sizeof *ascent->prepaid) : NULL;
+    int64_t *onward = ascent->distances;
+    for (int i = 0; ascent->prepaid && i < routes->count; i++)
+        sends[i] = (struct tutti_priced_send){
+            ascent->prices[i], {routes->routes[i].source, routes->routes[i].destination}};
+    if (ascent->prepaid)
+        tutti_witness_add_onward_prices(routes, sends, onward);
+    for (int i = 0; ascent->prepaid && i < routes->count; i++)
+        if (onward[sends[i].ends[1]] < INT64_MAX / 2)
+            ascent->prepaid[i] = sends[i].price - onward[sends[i].ends[0]];
+    free(sends);
+    return ascent->prepaid != NULL;
+}
+
+static bool price_routes(struct ascent *ascent, const struct tutti_block_list *list,
+                         const int64_t *prices)
+{
+    const struct tutti_routes *routes = ascent->routes;
+    ascent->left = ascent->prices + routes->count;
+    ascent->distances = ascent->left + routes->count;
+    ascent->reached = ascent->by_price + routes->count;
+    ascent->parts = ascent->reached + routes->topology->node_count;
+    for (int i = 0; i < routes->count; i++) {
+        ascent->prices[i] = tutti_witness_route_price(&routes->routes[i], prices);
+        ascent->by_price[i] = i;
+    }
+    if (list->reduces && list->multicasts)
+        qsort_r(ascent->by_price, routes->count, sizeof(int), compare_routes, ascent->prices);
+    return !list->reduces || !tutti_topology_has_node_kind(routes->topology, TUTTI_NODE_RELAY) ||
+           prepay_relays(ascent);
+}
+
 enum tutti_status tutti_witness_list_demand(const struct tutti_cost_bound *bound,
                                             const struct tutti_bound_subject *subject,
                                             tutti_wide *demand, struct tutti_error *err)
@@ -212,21 +256,12 @@ enum tutti_status tutti_witness_list_demand(const struct tutti_cost_bound *bound
         .roles = tutti_array_create(nodes, sizeof *ascent.roles),
     };
     int count, *order = tutti_block_list_order(subject->list, &count);
-    bool has_memory = ascent.prices && ascent.by_price && ascent.is_barred && ascent.roles && order;
-    enum tutti_status status = has_memory ? TUTTI_OK : tutti_fail_memory(err, "pricing blocks");
-    if (has_memory) {
-        ascent.left = ascent.prices + routes->count;
-        ascent.distances = ascent.left + routes->count;
-        ascent.reached = ascent.by_price + routes->count;
-        ascent.parts = ascent.reached + nodes;
-        for (int i = 0; i < routes->count; i++) {
-            ascent.prices[i] = tutti_witness_route_price(&routes->routes[i], bound->prices);
-            ascent.by_price[i] = i;
-        }
-        if (subject->list->reduces && subject->list->multicasts)
-            qsort_r(ascent.by_price, routes->count, sizeof(int), compare_routes, ascent.prices);
-        status = sum_blocks(&ascent, subject->list, order, count, demand, err);
-    }
+    bool has_memory = ascent.prices && ascent.by_price && ascent.is_barred && ascent.roles &&
+                      order && price_routes(&ascent, subject->list, bound->prices);
+    enum tutti_status status = has_memory
+                                   ? sum_blocks(&ascent, subject->list, order, count, demand, err)
+                                   : tutti_fail_memory(err, "pricing blocks");
+    free(ascent.prepaid);
     free(ascent.prices);
     free(ascent.by_price);
     free(ascent.is_barred);

@@ -41,8 +41,8 @@ bool tutti_witness_span_twice(const struct tutti_topology *topology,
 
 /* A relay cannot add, so what it receives is of no use until it has gone on to a node that can.
  * `onward` is scratch for the least price of that, by node. */
-static void add_onward_prices(const struct tutti_routes *routes, struct tutti_priced_send *sends,
-                              int64_t *onward)
+void tutti_witness_add_onward_prices(const struct tutti_routes *routes,
+                                     struct tutti_priced_send *sends, int64_t *onward)
 {
     const struct tutti_topology *topology = routes->topology;
     const struct tutti_priced_send *end = sends + routes->count;
@@ -73,7 +73,7 @@ enum tutti_status tutti_witness_spanning_demand(const struct tutti_cost_bound *b
                                               {route->source, route->destination}};
     }
     if (ready)
-        add_onward_prices(routes, sends, onward);
+        tutti_witness_add_onward_prices(routes, sends, onward);
     ready = ready && tutti_witness_span_twice(routes->topology, sends, routes->count, demand);
     free(sends);
     free(onward);

@@ -46,6 +46,11 @@ struct tutti_priced_send {
 bool tutti_witness_span_twice(const struct tutti_topology *topology,
                               struct tutti_priced_send *sends, int count, tutti_wide *demand);
 
+/* Adds to the send of each route the least price of going on from its end to a node that reduces.
+ * `onward` gets that by node, and INT64_MAX / 2 where there is no way. */
+void tutti_witness_add_onward_prices(const struct tutti_routes *routes,
+                                     struct tutti_priced_send *sends, int64_t *onward);
+
 /* What tutti_witness_priced_demand() gives for the `spanning` witness. */
 enum tutti_status tutti_witness_spanning_demand(const struct tutti_cost_bound *bound,
                                                 const struct tutti_routes *routes,
