@@ -63,6 +63,8 @@ static enum tutti_status feed(struct csv_parser *parser, const char *text,
             return tutti_fail(err, TUTTI_ERR_INPUT, "more than the limit of %zu cells",
                               reader->max_cells);
     }
+    /* Only a strict parser minds a quotation that is still open. */
+    csv_set_opts(parser, CSV_STRICT | CSV_STRICT_FINI | CSV_EMPTY_IS_NULL);
     is_sound = is_sound && csv_fini(parser, take_cell, take_row, reader) == 0;
     if (reader->is_out_of_memory || (!is_sound && csv_error(parser) != CSV_EPARSE))
         return tutti_fail_memory(err, "reading a table");
@@ -83,7 +85,7 @@ enum tutti_status tutti_table_parse(const char *text, char delimiter, size_t max
     for (char *tab = copy; delimiter == ' ' && (tab = strchr(tab, '\t'));)
         *tab = ' ';
     struct csv_parser parser;
-    csv_init(&parser, CSV_STRICT_FINI | CSV_EMPTY_IS_NULL);
+    csv_init(&parser, CSV_EMPTY_IS_NULL);
     csv_set_delim(&parser, (unsigned char)delimiter);
     /* Its buffer grows by this much at a time, so a small value makes one long cell slow. */
     csv_set_blk_size(&parser, 1 << 20);

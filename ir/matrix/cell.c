@@ -71,10 +71,20 @@ static bool is_dash(const char *cell)
     return strcmp(cell, "-") == 0 || strcmp(cell, "\u2013") == 0 || strcmp(cell, "\u2014") == 0;
 }
 
+bool tutti_matrix_cell_is_crossed_out(const char *cell)
+{
+    static const char *const marks[] = {"x", "na", "n/a", "nan"};
+    for (size_t i = 0; i < TUTTI_LENGTH(marks); i++)
+        if (tutti_names_match(cell, marks[i]))
+            return true;
+    return false;
+}
+
 bool tutti_matrix_cell_is_word(const char *cell)
 {
     int64_t bytes;
-    return *cell && tutti_matrix_cell_read(cell, '.', &bytes, NULL) == TUTTI_ERR_UNSUPPORTED &&
+    return *cell && !tutti_matrix_cell_is_crossed_out(cell) &&
+           tutti_matrix_cell_read(cell, '.', &bytes, NULL) == TUTTI_ERR_UNSUPPORTED &&
            tutti_matrix_cell_read(cell, ',', &bytes, NULL) == TUTTI_ERR_UNSUPPORTED;
 }
 

@@ -18,6 +18,8 @@ enum tutti_status tutti_matrix_find_frame(const struct tutti_table *table, int r
                                           struct tutti_matrix_frame *frame,
                                           struct tutti_error *err);
 
+/* Whether it is one of the marks by which people say that the diagonal has no meaning. */
+bool tutti_matrix_cell_is_crossed_out(const char *cell);
 /* Whether a cell is a word, such as a label, and neither empty nor meant as a number. */
 bool tutti_matrix_cell_is_word(const char *cell);
 /* The decimal mark, '.' or ',', that a cell's spelling implies for its file; or 0. */

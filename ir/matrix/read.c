@@ -54,16 +54,6 @@ static enum tutti_status choose_decimal_mark(struct sheet *sheet, struct tutti_e
     return TUTTI_OK;
 }
 
-/* People mark the diagonal as having no meaning. */
-static bool is_crossed_out(const char *cell)
-{
-    static const char *const marks[] = {"x", "na", "n/a", "nan"};
-    for (size_t i = 0; i < TUTTI_LENGTH(marks); i++)
-        if (tutti_names_match(cell, marks[i]))
-            return true;
-    return false;
-}
-
 static enum tutti_status read_cells(const struct sheet *sheet, struct tutti_block_list **out,
                                     struct tutti_error *err)
 {
@@ -72,7 +62,7 @@ static enum tutti_status read_cells(const struct sheet *sheet, struct tutti_bloc
     enum tutti_status status = bytes ? TUTTI_OK : tutti_fail_memory(err, "reading a matrix");
     for (int i = 0; status == TUTTI_OK && i < ranks * ranks; i++) {
         const char *cell = cell_of(sheet, i / ranks, i % ranks);
-        if (i / ranks == i % ranks && is_crossed_out(cell))
+        if (i / ranks == i % ranks && tutti_matrix_cell_is_crossed_out(cell))
             continue;
         if (tutti_matrix_cell_read(cell, sheet->decimal_mark, &bytes[i], err) != TUTTI_OK)
             status = locate(sheet, i / ranks, i % ranks, err);

@@ -11,6 +11,8 @@ fuzz_targets = {
   'survey': [['survey.c'], topologies],
   'flags': [['flags.c'], topologies],
   'algorithm': [['algorithm.c', 'exports.c'], synth_parts],
+  'matrix': [['matrix.c'], matrix],
+  'collective': [['collective.c'], algorithms],
   'certificate': [['certificate.c'], encoders],
   'msccl': [['imports.c', 'exports.c'], synth_parts],
   'nccl-graph': [['imports.c', 'exports.c'], synth_parts],

@@ -40,6 +40,22 @@ foreach name, suite : {'Small': 'synth', 'Large': ['synth', 'slow']}
   )
 endforeach
 
+foreach name, suite : {
+  'traffic': 'synth',
+  'matrix': 'synth',
+  'traffic_properties': ['synth', 'slow'],
+}
+  test(
+    'synth-' + name,
+    python,
+    args: files('test_@0@.py'.format(name)),
+    env: python_tests_env,
+    depends: synth,
+    suite: suite,
+    timeout: 600,
+  )
+endforeach
+
 test(
   'synth-models',
   python,
