@@ -29,6 +29,13 @@ endforeach
 configure_file(output: 'preset_texts.h', configuration: preset_texts)
 
 topologies_sources = files(
+  'cluster/cabling.c',
+  'cluster/cluster.c',
+  'cluster/ibnetdiscover.c',
+  'cluster/kinds.c',
+  'cluster/slurm.c',
+  'cluster/switches.c',
+  'cluster/tree.c',
   'devices.c',
   'discover/device.c',
   'discover/gpus.c',

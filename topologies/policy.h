@@ -33,6 +33,9 @@
 /* Up to this many ranks, each gets a staging buffer of its own. Routes grow with the square of the
  * buffers, so on a larger machine the GPUs of one CPU share a buffer. */
 #define TUTTI_MAX_STAGING_BUFFERS 32
+/* Finding the switches that a job's traffic crosses may look at this many cables, which takes a
+ * tenth of a second. Past that, all switches are kept. */
+#define TUTTI_MAX_PRUNING_EFFORT 50000000
 
 /* A pasted table has ended if more words than this follow a row. That leaves room for the affinity
  * columns and for a log's prefix on each line. */

@@ -11,8 +11,8 @@
 #include "support/file.h"
 #include "topologies/generators.h"
 #include "topologies/import/recognize.h"
+#include "topologies/load.h"
 #include "topologies/presets.h"
-#include "topologies/shape/request.h"
 #include "topologies/words.h"
 
 static enum tutti_status read_file(const char *path, struct tutti_source_request *request,
@@ -84,8 +84,8 @@ static enum tutti_status refuse_name(const char *source, struct tutti_error *err
 
 /* A file takes precedence over a preset of the same name. A folder does not, since results are
  * often saved in one that is named after the preset. */
-static enum tutti_status load(const char *source, struct tutti_source_request *request,
-                              struct tutti_topology **out, struct tutti_error *err)
+enum tutti_status tutti_source_load(const char *source, struct tutti_source_request *request,
+                                    struct tutti_topology **out, struct tutti_error *err)
 {
     struct stat about;
     bool exists = stat(source, &about) == 0;
@@ -113,7 +113,14 @@ enum tutti_status tutti_topology_open(const char *source,
     enum tutti_status status =
         tutti_source_request_parse(tutti_file_origin(source), options, &request, err);
     if (status == TUTTI_OK)
-        status = load(source, &request, &topology, err);
+        status = tutti_source_load(source, &request, &topology, err);
+    if (status == TUTTI_OK && request.options->machines && !request.is_cluster) {
+        tutti_topology_release(topology);
+        status = tutti_fail(err, TUTTI_ERR_INPUT,
+                            "--machine is for Slurm's topology.conf or the output of "
+                            "ibnetdiscover, and %s is neither",
+                            request.origin);
+    }
     if (status == TUTTI_OK)
         status = tutti_source_request_apply(&request, topology, out, err);
     tutti_source_request_clear(&request);

@@ -16,6 +16,10 @@ struct tutti_source_options {
     const char *oversubscribe; /* "4" or "4:1" */
     const char *nics;          /* "mlx5_0,mlx5_2": the ones that join the hosts */
 
+    /* These two are for a file that describes a cluster's network. */
+    const char *machines;  /* "gpu[01-04]=dgx-a100,big1=big.xml": what is inside its hosts */
+    const char *job_hosts; /* "gpu01,big1": those to keep, unless `host_list` is given */
+
     const char *without; /* "0-1,gpu2-nvswitch,mlx5_3" */
     const char *ranks;   /* "0,1,4-7" */
 

@@ -13,7 +13,11 @@
 
 const struct tutti_option tutti_source_flags[] = {
     {SOURCE("hosts", "N|NAMES", TEXT, host_list,
-            "copies of the machine, joined by their NICs: a count, or names such as gpu[01-04]")},
+            "copies of the machine, joined by their NICs: a count, or names such as gpu[01-04]; "
+            "of a cluster's file, the hosts to keep")},
+    {SOURCE("machine", "HOSTS=TOPOLOGY", LIST, machines,
+            "what is inside those hosts of a cluster's file, or without HOSTS= inside the rest; "
+            "may be repeated")},
     {SOURCE("network", "KIND", TEXT, network,
             "what joins them: flat, rail or oversubscribed; or with no switch, ring, mesh or "
             "torus:4x4")},
@@ -52,6 +56,7 @@ struct opening {
     struct tutti_invocation call;
     const char *source;
     int hosts;
+    const char *job_hosts;
     struct tutti_topology **out;
 };
 
@@ -60,6 +65,7 @@ static enum tutti_status open_source(struct tutti_invocation *call, struct tutti
     const struct opening *opening = (const struct opening *)call;
     struct tutti_source_options *options = call->settings;
     options->hosts = opening->hosts;
+    options->job_hosts = opening->job_hosts;
     return tutti_topology_open(opening->source, options, opening->out, err);
 }
 
@@ -78,7 +84,7 @@ static int split_words(char *text, char **words)
 }
 
 enum tutti_status tutti_topology_open_with_flags(const char *source, const char *flags, int hosts,
-                                                 struct tutti_topology **out,
+                                                 const char *job_hosts, struct tutti_topology **out,
                                                  struct tutti_error *err)
 {
     static const struct tutti_command command = {
@@ -87,7 +93,7 @@ enum tutti_status tutti_topology_open_with_flags(const char *source, const char 
         .settings_bytes = sizeof(struct tutti_source_options),
         .run = open_source,
     };
-    struct opening opening = {{.command = &command}, source, hosts, out};
+    struct opening opening = {{.command = &command}, source, hosts, job_hosts, out};
     char *text = strdup(flags), **words = tutti_array_create(strlen(flags) + 1, sizeof *words);
     enum tutti_status status =
         text && words ? tutti_cli_run(&opening.call, words, split_words(text, words), err)

@@ -14,9 +14,10 @@ extern const struct tutti_option tutti_source_flags[];
  * so a path may have spaces. Returns the flags. */
 const char *tutti_source_line_split(const char *line, char source[PATH_MAX]);
 
-/* As tutti_topology_open, with flags as text. `hosts` counts where they give none, and may be 0. */
+/* As tutti_topology_open, with flags as text. `hosts` counts where they give none, and may be 0.
+ * `job_hosts` is as in struct tutti_source_options. */
 enum tutti_status tutti_topology_open_with_flags(const char *source, const char *flags, int hosts,
-                                                 struct tutti_topology **out,
+                                                 const char *job_hosts, struct tutti_topology **out,
                                                  struct tutti_error *err);
 
 #endif

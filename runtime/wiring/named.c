@@ -47,16 +47,32 @@ static uint64_t digest_of(const struct tutti_topology *topology)
     return hash;
 }
 
+/* A cluster's file has many hosts that the job has not. */
+static char *list_hosts(const struct tutti_job_ranks *job)
+{
+    char *list = tutti_array_create(job->count + 1, sizeof job->identities->host), *end = list;
+    for (int rank = 0; list && rank < job->count; rank++)
+        if (rank == 0 || job->identities[rank].machine != job->identities[rank - 1].machine)
+            end = stpcpy(stpcpy(end, rank ? "," : ""), job->identities[rank].host);
+    return list;
+}
+
 /* With the lock. */
 static enum tutti_status renew(const struct tutti_job_ranks *job, const char *source,
                                const char *flags, struct tutti_error *err)
 {
     struct tutti_topology *topology;
-    TUTTI_TRY(tutti_topology_open_with_flags(source, flags, 0, &topology, err));
+    char *hosts = list_hosts(job);
+    if (!hosts)
+        return tutti_fail_memory(err, "listing the job's hosts");
+    enum tutti_status status = tutti_topology_open_with_flags(
+        source, flags, 0, job->is_emulated ? NULL : hosts, &topology, err);
+    free(hosts);
+    TUTTI_TRY(status);
     int copies = tutti_job_copies_needed(job, topology);
     struct tutti_topology *cluster;
     if (copies &&
-        tutti_topology_open_with_flags(source, flags, copies, &cluster, NULL) == TUTTI_OK) {
+        tutti_topology_open_with_flags(source, flags, copies, NULL, &cluster, NULL) == TUTTI_OK) {
         tutti_topology_release(topology);
         topology = cluster;
     }
@@ -81,7 +97,7 @@ static enum tutti_status open_named(const char *line, const struct tutti_job_ran
         stamp = tutti_hash_add(tutti_hash_add(file.st_ino, file.st_size),
                                tutti_hash_add(file.st_mtim.tv_sec, file.st_mtim.tv_nsec));
     for (int rank = 0; rank < job->count; rank++)
-        if (job->identities[rank].machine != job->identities->machine)
+        if (rank == 0 || job->identities[rank].machine != job->identities->machine)
             key = tutti_hash_add(key + rank, job->identities[rank].machine);
 
     pthread_mutex_lock(&kept.lock);

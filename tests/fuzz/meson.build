@@ -9,6 +9,8 @@ fuzz_targets = {
   'hwloc': [['topology.c'], topologies],
   'msccl-tools': [['topology.c'], topologies],
   'survey': [['survey.c'], topologies],
+  'slurm': [['cluster.c'], topologies],
+  'ibnetdiscover': [['cluster.c'], topologies],
   'flags': [['flags.c'], topologies],
   'algorithm': [['algorithm.c', 'exports.c'], synth_parts],
   'matrix': [['matrix.c'], matrix],

@@ -1,4 +1,4 @@
-foreach name : ['shapes', 'machines', 'pastes', 'amd', 'dumps', 'nccl_log', 'models', 'keys', 'roles', 'corpus']
+foreach name : ['shapes', 'machines', 'pastes', 'amd', 'dumps', 'nccl_log', 'models', 'keys', 'roles', 'clusters', 'corpus']
   test(
     'topologies-' + name,
     python,

@@ -278,7 +278,7 @@ class OtherTools(WiringTest):
             (PAIR.replace("GPU", "NPU").replace("PHB", "HCCS"), "npu-smi"),
             (PAIR.replace("PHB", "MX") + "MX = Connection traversing MetaXLink", "mx-smi"),
             ("  GPU 0/0 GPU 1/0\nGPU 0/0 S SYS\nGPU 1/0 SYS S\n", "xpu-smi"),
-            ("SwitchName=s0 Nodes=n[0-7]\n", "Slurm"),
+            ("- topology: tree\n  cluster_default: true\n", "Slurm"),
             ("Machine (62GB total)\n  Package L#0\n", "lstopo"),
             ("n0:1:1 [0] NCCL INFO Channel 00/02 : 0 1\n", "NCCL_TOPO_DUMP_FILE"),
             ("GPU 0: Tesla T4 (UUID: GPU-0a1b)\n", "nvidia-smi -L"),

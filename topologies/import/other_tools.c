@@ -5,7 +5,6 @@
 #include "support/array.h"
 
 #define ADVISE_OWN_FILE "describe the machine in a tutti-topology file"
-#define ADVISE_HOSTS "give one host's topology, and the network with --hosts and --network"
 #define ADVISE_NVIDIA "give the output of nvidia-smi topo -m"
 #define ADVISE_AMD "give the output of amd-smi topology, or of rocm-smi --showtopo --shownodesbw"
 #define ADVISE_HWLOC "give the file that lstopo machine.xml writes"
@@ -45,13 +44,13 @@ static const struct format others[] = {
     {{"\"7-Flows\""}, "a schedule of TE-CCL", ADVISE_XML},
     {{"npus_count"}, "a network of ASTRA-sim or TACOS", ADVISE_OWN_FILE},
     {{"npus-count"}, "a network of ASTRA-sim", ADVISE_OWN_FILE},
-    {{"SwitchName="}, "a topology.conf of Slurm", ADVISE_HOSTS},
-    {{"BlockName=", "Nodes="}, "a topology.conf of Slurm", ADVISE_HOSTS},
-    {{"topology:", "cluster_default:"}, "a topology.yaml of Slurm", ADVISE_HOSTS},
+    {{"topology:", "cluster_default:"},
+     "a topology.yaml of Slurm",
+     "give the output of scontrol show topology"},
     {{"Name=gpu", "File=/dev/"}, "a gres.conf of Slurm", ADVISE_HWLOC},
     {{"NodeName=", "Gres="}, "a node of Slurm", ADVISE_HWLOC},
-    {{"switchguid="}, "the output of ibnetdiscover", ADVISE_HOSTS},
-    {{"==(", "LinkUp)==>"}, "the output of iblinkinfo", ADVISE_HOSTS},
+    {{" - SW ", "( '"}, "the output of ibnetdiscover --ports", "leave that flag out"},
+    {{"==(", "LinkUp)==>"}, "the output of iblinkinfo", "give that of ibnetdiscover"},
     {{"CA type:"}, "the output of ibstat", ADVISE_HWLOC},
     {{"hca_id:"}, "the output of ibv_devinfo", ADVISE_HWLOC},
     {{"HL-SMI"}, "the output of Intel Gaudi's hl-smi", ADVISE_OWN_FILE},

@@ -7,6 +7,7 @@
 #include "ir/json.h"
 #include "support/array.h"
 #include "support/file.h"
+#include "topologies/cluster/cluster.h"
 #include "topologies/import/importers.h"
 #include "topologies/import/other_tools.h"
 #include "topologies/import/unwrap.h"
@@ -117,22 +118,31 @@ static bool read_paste(const char *text, size_t length, struct tutti_machine *ma
             &machine->wiring,
             "line %d: no topology starts here or below; expected a JSON object, the "
             "table of nvidia-smi topo -m, amd-smi topology or rocm-smi --showtopo, NCCL's or "
-            "hwloc's XML, or NCCL's log",
+            "hwloc's XML, NCCL's log, Slurm's topology.conf, or the output of ibnetdiscover",
             paste.tokens[0].line);
     tutti_paste_destroy(&paste);
     return is_known;
 }
 
-static struct tutti_machine begin_machine(struct tutti_source_request *request,
-                                          struct tutti_error *err)
+struct name {
+    char text[256];
+};
+
+static struct name name_of(const struct tutti_source_request *request)
 {
     const char *slash = strrchr(request->origin, '/'), *stem = slash ? slash + 1 : request->origin;
     size_t length = strcspn(stem, ".");
-    char name[256] = "machine";
+    struct name name = {"machine"};
     if (length > 0 && length < 200 && strcmp(stem, tutti_file_origin("-")) != 0)
-        snprintf(name, sizeof name, "%.*s", (int)length, stem);
+        snprintf(name.text, sizeof name.text, "%.*s", (int)length, stem);
+    return name;
+}
+
+static struct tutti_machine begin_machine(struct tutti_source_request *request,
+                                          struct tutti_error *err)
+{
     request->is_imported = true;
-    return tutti_machine_begin(name, request->nvlink, &request->figures, err);
+    return tutti_machine_begin(name_of(request).text, request->nvlink, &request->figures, err);
 }
 
 static enum tutti_status end_machine(struct tutti_machine *machine,
@@ -159,6 +169,8 @@ static enum tutti_status import_text(const char *text, size_t length,
     const char *start = text + strspn(text, " \t\n");
     if (*start == '{')
         return tutti_import_msccl_tools(text, length, &request->figures, out, err);
+    if (!is_xml(start) && tutti_text_is_cluster(text))
+        return tutti_cluster_import(text, length, name_of(request).text, request, out, err);
     struct tutti_machine machine = begin_machine(request, err);
     if (tutti_wiring_ok(&machine.wiring) && is_from_amd_smi(start))
         tutti_import_amd_json(text, length, &machine);

@@ -79,7 +79,7 @@ static enum tutti_status parse_network(const struct tutti_source_options *option
         return tutti_fail(err, TUTTI_ERR_INPUT, "--network %s has no spine to oversubscribe", kind);
     if (options->hosts < 0)
         return tutti_fail(err, TUTTI_ERR_INPUT, "--hosts %d: expected 1 or more", options->hosts);
-    if (network->hosts == 0 && (options->network || options->nics))
+    if (network->hosts == 0 && (options->network || (options->nics && !options->machines)))
         return tutti_fail(err, TUTTI_ERR_INPUT, "--%s needs --hosts",
                           options->network ? "network" : "nics");
     if (options->nics && !options->nics[strspn(options->nics, ", ")])

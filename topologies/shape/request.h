@@ -13,7 +13,8 @@ struct tutti_source_request {
     struct tutti_cluster_network network;
     struct tutti_host_names names;
     enum tutti_nvlink_choice nvlink;
-    /* The importers set these two. */
+    /* The importers set these three. */
+    bool is_cluster;
     bool is_imported;       /* the source is a tool's output, so we choose its unit of bandwidth */
     bool knows_peer_access; /* so that no note needs to say that it is assumed */
 };

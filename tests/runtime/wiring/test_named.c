@@ -20,7 +20,7 @@ static struct tutti_topology *open_line(const char *line, int hosts)
     char source[PATH_MAX];
     struct tutti_topology *topology;
     const char *flags = tutti_source_line_split(line, source);
-    assert_ok(tutti_topology_open_with_flags(source, flags, hosts, &topology, &test_error));
+    assert_ok(tutti_topology_open_with_flags(source, flags, hosts, NULL, &topology, &test_error));
     return topology;
 }
 
