@@ -34,6 +34,7 @@ endif
 
 executable('tutti-bench-choice', 'bench/choice/main.c', dependencies: trials)
 executable('tutti-bench-spread', 'bench/spread/main.c', dependencies: [runtime, topologies])
+tutti_bench_recovery = executable('tutti-bench-recovery', 'bench/recovery/main.c', dependencies: runtime)
 executable('tutti-bench-scaling', 'bench/scaling/main.c', dependencies: [runtime, topologies])
 
 tuner = declare_dependency(

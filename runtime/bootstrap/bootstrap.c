@@ -11,24 +11,29 @@ struct unique_id {
     char magic[8];
     struct tutti_token token;
     uint64_t session;
-    struct tutti_address address;
+    struct tutti_addresses addresses;
 };
 
 _Static_assert(sizeof(struct unique_id) <= sizeof(struct tutti_unique_id), "an id is 128 bytes");
 
-static const char id_magic[8] = "tutti-2";
+static const char id_magic[8] = "tutti-3";
 
 enum tutti_status tutti_bootstrap_create_id(const struct tutti_settings *settings,
                                             struct tutti_unique_id *id, struct tutti_error *err)
 {
     struct tutti_bootstrap_handle handle = {0};
     TUTTI_TRY(tutti_interface_choose(settings, NULL, &handle.address, err));
+    struct tutti_interfaces interfaces;
+    struct tutti_addresses own = tutti_interfaces_choose(settings, &handle.address, &interfaces);
+    memcpy(handle.alternatives, own.at + 1, sizeof handle.alternatives);
     TUTTI_TRY(tutti_server_add_session(&handle, settings->timeout_ns, err));
     *id = (struct tutti_unique_id){0};
     memcpy(id->bytes, id_magic, sizeof id_magic);
     memcpy(id->bytes + offsetof(struct unique_id, token), &handle.token, sizeof handle.token);
     memcpy(id->bytes + offsetof(struct unique_id, session), &handle.session, sizeof handle.session);
-    memcpy(id->bytes + offsetof(struct unique_id, address), &handle.address, sizeof handle.address);
+    own.at[0] = handle.address;
+    memcpy(own.at + 1, handle.alternatives, sizeof handle.alternatives);
+    memcpy(id->bytes + offsetof(struct unique_id, addresses), &own, sizeof own);
     return TUTTI_OK;
 }
 
@@ -60,21 +65,21 @@ static enum tutti_status join(struct tutti_plane *plane,
     struct tutti_hello hello = {control->endpoint,
                                 control->endpoints,
                                 control->ranks,
-                                .address = control->address,
-                                .local = local.open ? local.address : control->address,
+                                .addresses = plane->listener.addresses,
+                                .local = local.open ? local.addresses.at[0] : control->address,
                                 .network_space = tutti_network_space_id(),
                                 .timeout_ns = plane->settings.timeout_ns};
     enum tutti_status status =
         tutti_bootstrap_join(handle, &hello, &plane->settings, plane->addresses, token, err);
     if (status != TUTTI_OK || !local.open ||
-        !tutti_address_is_loopback(&plane->addresses[control->endpoint])) {
+        !tutti_address_is_loopback(&plane->addresses[control->endpoint].at[0])) {
         tutti_listener_close(&local);
         return status;
     }
     pthread_mutex_lock(&plane->lock);
     tutti_listener_close(&plane->listener);
     plane->listener = local;
-    control->address = local.address;
+    control->address = local.addresses.at[0];
     pthread_mutex_unlock(&plane->lock);
     return TUTTI_OK;
 }
@@ -86,12 +91,14 @@ static enum tutti_status bootstrap_by_id(const struct tutti_unique_id *bytes,
 {
     struct unique_id id;
     memcpy(&id, bytes, sizeof id);
+    const struct tutti_address *first = id.addresses.at;
     if (memcmp(id.magic, id_magic, sizeof id_magic) != 0 ||
-        (id.address.family != AF_INET && id.address.family != AF_INET6))
+        (first->family != AF_INET && first->family != AF_INET6))
         return tutti_fail(err, TUTTI_ERR_INPUT, "the unique id is not one that this library made");
     struct tutti_bootstrap_handle handle = {
-        .address = id.address, .token = id.token, .session = id.session};
-    TUTTI_TRY(create_plane(shape, false, &id.address, plane, err));
+        .address = *first, .token = id.token, .session = id.session};
+    memcpy(handle.alternatives, first + 1, sizeof handle.alternatives);
+    TUTTI_TRY(create_plane(shape, false, first, plane, err));
     return join(*plane, &handle, token, err);
 }
 
@@ -100,7 +107,7 @@ static enum tutti_status bootstrap_by_id(const struct tutti_unique_id *bytes,
 struct rank_info {
     uint64_t network_namespace;
     struct tutti_token share;
-    struct tutti_address address;
+    struct tutti_addresses addresses;
     int32_t status, endpoint, ranks;
 };
 
@@ -140,7 +147,7 @@ static enum tutti_status exchange_addresses(const struct tutti_config *config,
         local &= all[peer].network_namespace == mine.network_namespace;
     mine.status = create_plane(shape, local, NULL, plane, err);
     if (mine.status == TUTTI_OK)
-        mine.address = (*plane)->control.address;
+        mine.addresses = (*plane)->listener.addresses;
     return exchange_infos(config, shape, &mine, all, err);
 }
 
@@ -154,7 +161,7 @@ static enum tutti_status bootstrap_by_callback(const struct tutti_config *config
         return tutti_fail_memory(err, "for the bootstrap");
     enum tutti_status status = exchange_addresses(config, shape, all, plane, err);
     for (int peer = 0; status == TUTTI_OK && peer < shape->endpoints; peer++)
-        (*plane)->addresses[peer] = all[peer].address;
+        (*plane)->addresses[peer] = all[peer].addresses;
     *token = all[0].share;
     free(all);
     return status;

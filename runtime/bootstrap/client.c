@@ -18,7 +18,7 @@ struct search {
     const struct tutti_bootstrap_handle *handle;
     struct tutti_hello hello;
     int64_t start_ns, deadline_ns;
-    bool widened; /* to the other ports */
+    bool widened; /* to the other ports, or to the other addresses of a unique id */
     bool rejected;
     int64_t heard_ns; /* when a server last began a handshake */
     struct attempt attempts[TUTTI_BOOTSTRAP_PORTS];
@@ -47,7 +47,9 @@ static enum tutti_io advance(struct search *search, int choice, int64_t now_ns)
     struct attempt *attempt = &search->attempts[choice];
     struct tutti_handshake *handshake = &attempt->handshake;
     if (handshake->fd >= 0 && handshake->done == 0) {
-        search->widened |= now_ns - attempt->dialed_ns > TUTTI_BOOTSTRAP_SILENCE_NS;
+        search->widened |=
+            now_ns - attempt->dialed_ns >
+            (search->handle->launched ? TUTTI_BOOTSTRAP_SILENCE_NS : TUTTI_SILENCE_NS);
         if (search->handle->launched && now_ns - attempt->dialed_ns > TUTTI_BOOTSTRAP_REDIAL_NS)
             tutti_socket_close(&handshake->fd);
     }
@@ -68,9 +70,9 @@ static enum tutti_io advance(struct search *search, int choice, int64_t now_ns)
         search->heard_ns = now_ns;
     if (io == TUTTI_IO_BROKEN) {
         attempt->failure = errno;
-        search->rejected |= errno == EKEYREJECTED;
-        search->widened |=
-            errno == EKEYREJECTED || errno == EPROTO || errno == ECONNRESET || !errno;
+        search->rejected |= errno == EKEYREJECTED && (search->handle->launched || choice == 0);
+        search->widened |= !search->handle->launched || errno == EKEYREJECTED || errno == EPROTO ||
+                           errno == ECONNRESET || !errno;
         tutti_socket_close(&handshake->fd);
     }
     return io;
@@ -107,8 +109,10 @@ static enum tutti_status check_failure(const struct search *search, const struct
             ". If it is this job, copy that file to all its hosts, or set TUTTI_TOKEN "
             "to one long random text on all; if not, choose another MASTER_PORT",
             place(handle).text);
-    bool is_open = !handle->launched || (attempt == search->answered &&
-                                         now_ns - search->heard_ns > TUTTI_BOOTSTRAP_RETRY_NS);
+    /* At the other addresses of a unique id, a refusal may be a firewall's. */
+    bool is_open =
+        (!handle->launched && attempt == search->attempts) ||
+        (attempt == search->answered && now_ns - search->heard_ns > TUTTI_BOOTSTRAP_RETRY_NS);
     bool is_gone = is_open && attempt->failure == ECONNREFUSED;
     bool is_barred = (search->rejected && !handle->launched) ||
                      (attempt->failure == EACCES && handle->address.family == AF_UNIX);
@@ -158,8 +162,9 @@ static enum tutti_status read_from_server(const struct search *search, int fd, v
     return TUTTI_OK;
 }
 
-static enum tutti_status read_reply(struct search *search, int fd, struct tutti_address *addresses,
-                                    struct tutti_token *token, struct tutti_error *err)
+static enum tutti_status read_reply(struct search *search, int fd,
+                                    struct tutti_addresses *addresses, struct tutti_token *token,
+                                    struct tutti_error *err)
 {
     struct tutti_bootstrap_reply reply;
     struct tutti_error reason = {""};
@@ -182,7 +187,7 @@ static enum tutti_status read_reply(struct search *search, int fd, struct tutti_
 enum tutti_status tutti_bootstrap_join(const struct tutti_bootstrap_handle *handle,
                                        const struct tutti_hello *hello,
                                        const struct tutti_settings *settings,
-                                       struct tutti_address *addresses, struct tutti_token *token,
+                                       struct tutti_addresses *addresses, struct tutti_token *token,
                                        struct tutti_error *err)
 {
     struct search search = {.handle = handle,

@@ -9,11 +9,13 @@
 
 /* When a launcher's port belongs to someone else, the server takes one of the next three. */
 #define TUTTI_BOOTSTRAP_PORTS 4
+_Static_assert(TUTTI_MOST_ADDRESSES <= TUTTI_BOOTSTRAP_PORTS, "a client has an attempt for each");
 
 /* All that a client needs in order to join a session. A unique id holds one, and a launched job
  * derives one from its environment. */
 struct tutti_bootstrap_handle {
     struct tutti_address address;
+    struct tutti_address alternatives[TUTTI_MOST_ADDRESSES - 1]; /* of a unique id's server */
     struct tutti_address given; /* the loopback address that a local socket stands for, if any */
     struct tutti_token token;
     uint64_t session; /* a random number, where a server has several */
@@ -36,6 +38,8 @@ static inline struct tutti_address tutti_handle_address(const struct tutti_boots
                                                         int choice)
 {
     struct tutti_address address = handle->address;
+    if (!handle->launched)
+        return choice ? handle->alternatives[choice - 1] : address;
     bool wraps = address.port > UINT16_MAX - TUTTI_BOOTSTRAP_PORTS;
     address.port += wraps ? -choice : choice;
     return address;
@@ -43,7 +47,10 @@ static inline struct tutti_address tutti_handle_address(const struct tutti_boots
 
 static inline int tutti_handle_choices(const struct tutti_bootstrap_handle *handle)
 {
-    return handle->launched && handle->address.family != AF_UNIX ? TUTTI_BOOTSTRAP_PORTS : 1;
+    int count = 1;
+    while (count < TUTTI_MOST_ADDRESSES && handle->alternatives[count - 1].family)
+        count++;
+    return handle->launched && handle->address.family != AF_UNIX ? TUTTI_BOOTSTRAP_PORTS : count;
 }
 
 struct tutti_bootstrap_server;
@@ -55,9 +62,9 @@ enum tutti_status tutti_server_open(const struct tutti_bootstrap_handle *handle,
 /* Call it once this rank has had its own reply, or has given up. */
 void tutti_server_close(struct tutti_bootstrap_server *server);
 
-/* For a unique id: given the handle's address with no port, fills in the rest. All such sessions of
- * a process share a server, which ends with the last of them. One to which nobody comes ends after
- * `timeout_ns`, unless that is 0. */
+/* For a unique id: given the handle's addresses with no ports, fills in the rest. All such sessions
+ * of a process share a server, which ends with the last of them. One to which nobody comes ends
+ * after `timeout_ns`, unless that is 0. */
 enum tutti_status tutti_server_add_session(struct tutti_bootstrap_handle *handle,
                                            int64_t timeout_ns, struct tutti_error *err);
 
@@ -66,7 +73,7 @@ enum tutti_status tutti_server_add_session(struct tutti_bootstrap_handle *handle
 enum tutti_status tutti_bootstrap_join(const struct tutti_bootstrap_handle *handle,
                                        const struct tutti_hello *hello,
                                        const struct tutti_settings *settings,
-                                       struct tutti_address *addresses, struct tutti_token *token,
+                                       struct tutti_addresses *addresses, struct tutti_token *token,
                                        struct tutti_error *err);
 
 #endif

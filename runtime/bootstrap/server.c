@@ -25,7 +25,8 @@ enum tutti_status tutti_server_listen(struct tutti_bootstrap_server *server, int
 static enum tutti_status listen_at_first_free(struct tutti_bootstrap_server *server,
                                               struct tutti_error *err)
 {
-    int first = server->handle.port_taken, choices = tutti_handle_choices(&server->handle);
+    int first = server->handle.port_taken,
+        choices = server->handle.launched ? tutti_handle_choices(&server->handle) : 1;
     for (int choice = first; choice < choices; choice++) {
         server->displaced = choice > 0 && first == 0;
         enum tutti_status status = tutti_server_listen(server, choice, &server->listener, err);
@@ -81,6 +82,9 @@ static enum tutti_status start(const struct tutti_bootstrap_handle *handle,
     sem_init(&server->started, 0, 0);
     limit_descriptors(server);
     enum tutti_status status = listen_at_first_free(server, err);
+    for (int i = 1; status == TUTTI_OK && !handle->launched && i < tutti_handle_choices(handle);
+         i++)
+        tutti_listener_add(&server->listener, &handle->alternatives[i - 1]);
     if (status == TUTTI_OK)
         status = tutti_thread_start(serve, server, &server->thread, err);
     if (status != TUTTI_OK) {
@@ -144,7 +148,8 @@ static void after_fork(void)
 static void after_fork_in_child(void)
 {
     for (; shared_servers; shared_servers = shared_servers->next) {
-        tutti_socket_close(&shared_servers->listener.fd);
+        for (int i = 0; i < shared_servers->listener.count; i++)
+            tutti_socket_close(&shared_servers->listener.fds[i]);
         tutti_socket_close(&shared_servers->listener.events);
     }
     after_fork();
@@ -175,7 +180,8 @@ static enum tutti_status add_session(struct tutti_bootstrap_handle *handle,
         server->next = shared_servers;
         shared_servers = server;
     }
-    handle->address = server->listener.address;
+    handle->address = server->listener.addresses.at[0];
+    memcpy(handle->alternatives, server->listener.addresses.at + 1, sizeof handle->alternatives);
     handle->token = server->handle.token;
     return TUTTI_OK;
 }

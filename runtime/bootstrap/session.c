@@ -87,8 +87,8 @@ void tutti_session_add_client(struct tutti_bootstrap_session *session,
     session->spans_hosts |=
         !hello->network_space || hello->network_space != session->first.network_space;
     session->present[hello->endpoint] = true;
-    session->addresses[hello->endpoint] = hello->address;
-    session->local_addresses[hello->endpoint] = hello->local;
+    session->addresses[hello->endpoint] = hello->addresses;
+    session->local_addresses[hello->endpoint].at[0] = hello->local;
 }
 
 void tutti_session_fail(struct tutti_bootstrap_session *session, enum tutti_status status,

@@ -19,7 +19,7 @@ struct tutti_bootstrap_session {
     struct tutti_bootstrap_reply reply;
     struct tutti_error error;
     bool present[TUTTI_MAX_ENDPOINTS];
-    struct tutti_address addresses[TUTTI_MAX_ENDPOINTS], local_addresses[TUTTI_MAX_ENDPOINTS];
+    struct tutti_addresses addresses[TUTTI_MAX_ENDPOINTS], local_addresses[TUTTI_MAX_ENDPOINTS];
 };
 
 /* `timeout_ns` is for the first client to come. */

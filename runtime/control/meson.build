@@ -1,6 +1,8 @@
 runtime_sources += files(
+  'failover.c',
   'failure.c',
   'history.c',
+  'links.c',
   'messages.c',
   'oversubscription.c',
   'plane.c',

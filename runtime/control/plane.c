@@ -96,12 +96,28 @@ void tutti_plane_wake(struct tutti_plane *plane)
     eventfd_write(plane->wake, 1);
 }
 
+void tutti_plane_schedule_check(struct tutti_plane *plane)
+{
+    if (plane->check_due_ns != TUTTI_NEVER)
+        return;
+    plane->check_due_ns = tutti_running_ns() + TUTTI_LINK_CHECK_NS / 4;
+    tutti_plane_wake(plane);
+}
+
+static void check_links(struct tutti_plane *plane, int64_t now_ns)
+{
+    plane->check_due_ns = now_ns + TUTTI_LINK_CHECK_NS;
+    bool has_watches = tutti_links_check(plane, now_ns);
+    if (!tutti_failover_check(plane, now_ns) && !has_watches)
+        plane->check_due_ns = TUTTI_NEVER;
+}
+
 static bool may_stop(const struct tutti_plane *plane, int64_t now_ns)
 {
     if (!plane->closing_ns)
         return false;
     for (const struct tutti_control_socket *socket = plane->sockets; socket; socket = socket->next)
-        if (!tutti_control_socket_drained(socket))
+        if (!tutti_control_socket_drained(plane, socket))
             return now_ns >= plane->closing_ns;
     return true;
 }
@@ -132,7 +148,10 @@ static void poll_once(struct tutti_plane *plane, const struct watch_list *list)
 {
     /* New sockets go in front, so the list from here on stays as it was watched. */
     struct tutti_control_socket *socket = plane->sockets;
-    int timeout_ms = plane->closing_ns ? 1 : tutti_poll_timeout_ms(plane->suspicion_due_ns);
+    int timeout_ms =
+        plane->closing_ns
+            ? 1
+            : tutti_poll_timeout_ms(TUTTI_MIN(plane->suspicion_due_ns, plane->check_due_ns));
     pthread_mutex_unlock(&plane->lock);
     poll(list->fds, list->count, timeout_ms);
     pthread_mutex_lock(&plane->lock);
@@ -143,9 +162,12 @@ static void poll_once(struct tutti_plane *plane, const struct watch_list *list)
     if (list->fds[1].revents && plane->listener.open)
         tutti_control_sockets_accept(plane);
     for (const struct pollfd *watched = list->fds + 2; socket; socket = socket->next, watched++)
-        if (watched->revents)
+        if (watched->revents && socket->handshake.fd >= 0)
             tutti_control_socket_serve(plane, socket);
-    if (tutti_running_ns() >= plane->suspicion_due_ns) {
+    int64_t now_ns = tutti_running_ns();
+    if (now_ns >= plane->check_due_ns)
+        check_links(plane, now_ns);
+    if (now_ns >= plane->suspicion_due_ns) {
         plane->suspicion_due_ns = TUTTI_NEVER;
         tutti_plane_latch(plane, plane->suspicion.fault, TUTTI_ERR_PEER, "%s",
                           plane->suspicion.cause.message);
@@ -183,10 +205,12 @@ static enum tutti_status initialize(struct tutti_plane *plane,
     if (plane->wake < 0)
         return tutti_fail(err, TUTTI_ERR_SYSTEM, "cannot create an eventfd: %s",
                           tutti_socket_reason(errno));
-    struct tutti_address anywhere = *address;
-    anywhere.port = 0;
-    return tutti_listener_open(&plane->listener, &anywhere, &plane->token, plane->handshakes,
-                               TUTTI_PENDING_HANDSHAKES, err);
+    struct tutti_addresses own = tutti_interfaces_choose(settings, address, &plane->interfaces);
+    TUTTI_TRY(tutti_listener_open(&plane->listener, &own.at[0], &plane->token, plane->handshakes,
+                                  TUTTI_PENDING_HANDSHAKES, err));
+    for (int i = 1; i < tutti_addresses_count(&own); i++)
+        tutti_listener_add(&plane->listener, &own.at[i]);
+    return TUTTI_OK;
 }
 
 enum tutti_status tutti_plane_create(const struct tutti_control *shape,
@@ -198,7 +222,7 @@ enum tutti_status tutti_plane_create(const struct tutti_control *shape,
         return tutti_fail_memory(err, "creating a control plane");
     plane->control = *shape;
     plane->wake = -1;
-    plane->suspicion_due_ns = TUTTI_NEVER;
+    plane->suspicion_due_ns = plane->check_due_ns = TUTTI_NEVER;
     pthread_mutex_init(&plane->lock, NULL);
     pthread_cond_init(&plane->changed, NULL);
     enum tutti_status status = initialize(plane, shape->settings, address, err);
@@ -206,7 +230,7 @@ enum tutti_status tutti_plane_create(const struct tutti_control *shape,
         tutti_control_destroy(&plane->control);
         return status;
     }
-    plane->control.address = plane->listener.address;
+    plane->control.address = plane->listener.addresses.at[0];
     add_to_live(plane);
     *out = plane;
     return TUTTI_OK;
@@ -263,6 +287,7 @@ static void forget(struct tutti_peer *peer)
         free(peer->inbox);
     }
     free(peer->close_message);
+    tutti_failover_forget(peer, UINT64_MAX);
 }
 
 void tutti_control_destroy(struct tutti_control *control)
@@ -280,6 +305,7 @@ void tutti_control_destroy(struct tutti_control *control)
     }
     for (int peer = 0; plane->peers && peer < control->endpoints; peer++)
         forget(&plane->peers[peer]);
+    tutti_investigation_end(&plane->investigation);
     tutti_socket_close(&plane->wake);
     pthread_cond_destroy(&plane->changed);
     pthread_mutex_destroy(&plane->lock);

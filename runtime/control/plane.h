@@ -6,8 +6,9 @@
 
 #include <pthread.h>
 
-#include "runtime/control/control.h"
+#include "runtime/control/links.h"
 #include "runtime/control/policy.h"
+#include "runtime/socket/interface.h"
 #include "runtime/socket/listener.h"
 
 /* The reserved tags. */
@@ -27,6 +28,13 @@ enum tutti_message_kind {
     /* The sender is leaving. It has its last signatures, since its last call may be the mismatched
      * one. */
     TUTTI_MESSAGE_CLOSE,
+    /* See failover.c. The tag of the first is the number of the next data message on this socket,
+     * and that of the second is how many have been received. */
+    TUTTI_MESSAGE_RESUME,
+    TUTTI_MESSAGE_ACKNOWLEDGE,
+    /* See links.c. Both have a struct tutti_link_state, the first with only its address. */
+    TUTTI_MESSAGE_LINK_QUERY,
+    TUTTI_MESSAGE_LINK_STATE,
     TUTTI_MESSAGE_KINDS
 };
 
@@ -38,6 +46,12 @@ struct tutti_message_header {
 struct tutti_failure_notice {
     struct tutti_fault fault;
     struct tutti_error cause;
+};
+
+struct tutti_link_state {
+    struct tutti_address address;
+    char device[16];
+    int32_t is_down;
 };
 
 struct tutti_message {
@@ -58,10 +72,17 @@ struct tutti_control_socket {
     size_t read_bytes;
     char *queue;
     size_t queue_capacity, queued_bytes, written_bytes;
+
+    uint64_t next_number; /* of the data message that will arrive next */
+    struct tutti_socket_path path;
+    int preference; /* that path's position among the peer's, or TUTTI_MOST_PATHS */
+    bool is_watched, is_silent;
+    struct tutti_silence silence;
+    int64_t dialed_ns;
 };
 
 struct tutti_peer {
-    struct tutti_control_socket *socket;
+    struct tutti_control_socket *socket; /* the one to send on */
     struct tutti_message *inbox, *newest;
     struct tutti_message *close_message;
     bool unreachable;
@@ -69,6 +90,17 @@ struct tutti_peer {
     int reason;        /* the errno of that */
     int64_t pinged_ns; /* the latest ping */
     int64_t silent_ns; /* the earliest that is unanswered, or 0 */
+
+    int path_count; /* 0 until it is needed */
+    int64_t redial_ns;
+    struct tutti_message *kept, *newest_kept; /* the data messages sent after those forgotten */
+    uint64_t forgotten, received, unacknowledged_bytes;
+};
+
+struct tutti_investigation {
+    struct tutti_link_watch *watch; /* or NULL */
+    int checks, probe_count, probes[TUTTI_MOST_PROBES];
+    struct tutti_link_state theirs; /* zeros until the peer has answered */
 };
 
 /* A sequence lock: `version` is odd while the words change. */
@@ -81,7 +113,8 @@ struct tutti_plane {
     struct tutti_control control;
     struct tutti_settings settings;
     struct tutti_token token;
-    struct tutti_address *addresses;
+    struct tutti_addresses *addresses;
+    struct tutti_interfaces interfaces; /* as they were when it was made */
     uint64_t splits;
     pthread_t thread;
     bool running;
@@ -112,6 +145,10 @@ struct tutti_plane {
     int64_t suspicion_due_ns;
     int stalled_threads, awaited;
     int64_t probed_ns;
+
+    int64_t check_due_ns; /* of silent sockets and links */
+    LIST_HEAD(, tutti_link_watch) watches;
+    struct tutti_investigation investigation;
 };
 
 static inline struct tutti_plane *tutti_plane_of(struct tutti_control *control)
@@ -122,6 +159,12 @@ static inline struct tutti_plane *tutti_plane_of(struct tutti_control *control)
 static inline const char *tutti_peer_departure(const struct tutti_peer *peer)
 {
     return peer->close_message ? "left" : peer->died ? "died" : "was gone";
+}
+
+static inline struct tutti_address_text tutti_peer_address(const struct tutti_plane *plane,
+                                                           int peer)
+{
+    return tutti_address_format(&plane->addresses[peer].at[0]);
 }
 
 static inline int tutti_tree_parent(int endpoint)
@@ -137,8 +180,8 @@ static inline int tutti_tree_span(int endpoint, int endpoints)
     return TUTTI_MIN(span, endpoints - endpoint);
 }
 
-/* plane.c. tutti_plane_create listens at `address`. The caller then fills in `addresses`, and calls
- * tutti_plane_open. */
+/* plane.c. tutti_plane_create listens at `address`, and on the other interfaces. The caller then
+ * fills in `addresses`, and calls tutti_plane_open. */
 enum tutti_status tutti_plane_create(const struct tutti_control *shape,
                                      const struct tutti_address *address, struct tutti_plane **out,
                                      struct tutti_error *err);
@@ -153,17 +196,28 @@ enum tutti_status tutti_plane_open(enum tutti_status status, struct tutti_plane 
 
 /* All the rest need the lock. */
 
+/* plane.c. Has the thread look at silent sockets and links, for as long as there are any. */
+void tutti_plane_schedule_check(struct tutti_plane *plane);
+
 /* sockets.c */
 struct tutti_control_socket *tutti_control_socket_to(struct tutti_plane *plane, int peer);
+/* A further socket, which is closed already if dialling failed; errno then says why. */
+struct tutti_control_socket *tutti_control_socket_dial(struct tutti_plane *plane, int peer,
+                                                       const struct tutti_socket_path *path,
+                                                       int preference);
 void tutti_control_sockets_connect(struct tutti_plane *plane);
 void tutti_control_sockets_accept(struct tutti_plane *plane);
 /* Accepts a NULL socket. */
 void tutti_control_socket_send(struct tutti_plane *plane, struct tutti_control_socket *socket,
                                enum tutti_message_kind kind, uint64_t tag, const void *body,
                                size_t bytes);
+/* The same for a message that has been sent before. */
+void tutti_control_socket_queue(struct tutti_plane *plane, struct tutti_control_socket *socket,
+                                const struct tutti_message_header *header, const void *body);
 void tutti_control_socket_serve(struct tutti_plane *plane, struct tutti_control_socket *socket);
 short tutti_control_socket_events(const struct tutti_control_socket *socket);
-bool tutti_control_socket_drained(const struct tutti_control_socket *socket);
+bool tutti_control_socket_drained(const struct tutti_plane *plane,
+                                  const struct tutti_control_socket *socket);
 void tutti_control_socket_destroy(struct tutti_control_socket *socket);
 
 /* messages.c. Sleeps until a message comes, or a failure, or for that long. */
@@ -184,6 +238,30 @@ void tutti_plane_hear_failure(struct tutti_plane *plane, const struct tutti_mess
 /* For this endpoint's own failure. */
 void tutti_plane_fail(struct tutti_plane *plane, enum tutti_status status, const char *message);
 void tutti_plane_pass_on_failure(struct tutti_plane *plane, struct tutti_control_socket *socket);
+
+/* failover.c */
+int tutti_plane_list_paths(const struct tutti_plane *plane, int peer,
+                           struct tutti_socket_path paths[TUTTI_MOST_PATHS]);
+bool tutti_peer_has_alternatives(struct tutti_plane *plane, int peer);
+void tutti_failover_keep(struct tutti_plane *plane, struct tutti_peer *peer,
+                         const struct tutti_message_header *header, const void *body);
+void tutti_failover_forget(struct tutti_peer *peer, uint64_t received);
+/* Counts a data message that has arrived. */
+bool tutti_failover_is_new(struct tutti_plane *plane, struct tutti_control_socket *socket,
+                           const struct tutti_message *message);
+/* Sends on this socket from now on, if it is better than the present one. */
+void tutti_failover_consider(struct tutti_plane *plane, struct tutti_control_socket *socket);
+/* For a socket that has just closed. Returns whether the peer may still be reached. */
+bool tutti_failover_bear_loss(struct tutti_plane *plane, struct tutti_control_socket *lost,
+                              int code);
+/* This and tutti_links_check return whether they must be called again. */
+bool tutti_failover_check(struct tutti_plane *plane, int64_t now_ns);
+
+/* links.c */
+bool tutti_links_check(struct tutti_plane *plane, int64_t now_ns);
+void tutti_links_hear(struct tutti_plane *plane, struct tutti_control_socket *socket,
+                      const struct tutti_message *message);
+void tutti_investigation_end(struct tutti_investigation *investigation);
 
 /* history.c */
 bool tutti_history_latest(struct tutti_plane *plane, struct tutti_signature *signature);

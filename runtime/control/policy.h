@@ -25,6 +25,28 @@
 /* How often the survivors' allgather checks for dead peers and aborts, which do not wake it. */
 #define TUTTI_SURVIVORS_CHECK_NS (20 * TUTTI_NS_PER_MS)
 
+/* Links */
+
+/* How often sockets that await acknowledgements are looked at, where a peer has several paths. */
+#define TUTTI_LINK_CHECK_NS (40 * TUTTI_NS_PER_MS)
+/* A socket is silent after this long without one. Linux delays an acknowledgement by 40 ms. */
+#define TUTTI_SILENCE_NS (70 * TUTTI_NS_PER_MS)
+/* The pause before the other paths to a silent peer are dialled again. */
+#define TUTTI_REDIAL_NS TUTTI_NS_PER_S
+/* A link with long queues gets this many of its round trips, if that is above TUTTI_LINK_TIMEOUT.
+ */
+#define TUTTI_SILENT_ROUND_TRIPS 4
+/* Probes of a silent link. The first goes alone, since it is nearly always answered. A link that
+ * loses nine packets in ten still answers one of 48 in 99 cases of 100, and TCP would hardly move
+ * on it. The most are kept open, so that a late answer counts too. */
+#define TUTTI_PROBES_PER_CHECK 5
+#define TUTTI_LEAST_PROBES 48
+#define TUTTI_MOST_PROBES 80
+/* The peer is asked about its end again and again, since the question may take the dead link. */
+#define TUTTI_CHECKS_PER_QUERY 3
+/* A receiver acknowledges data messages after this many bytes, which bounds what senders keep. */
+#define TUTTI_ACKNOWLEDGED_BYTES (16 << 10)
+
 /* Counts */
 
 /* The calls whose signatures an endpoint remembers. A peer that is further behind cannot be

@@ -38,7 +38,7 @@ static enum tutti_status form_group(struct tutti_control *parent, int color, int
 
 static enum tutti_status divide(struct tutti_control *parent, int color, int key,
                                 const struct tutti_settings *settings, struct member *all,
-                                struct tutti_address *addresses, struct tutti_plane **plane,
+                                struct tutti_addresses *addresses, struct tutti_plane **plane,
                                 struct tutti_error *err)
 {
     struct tutti_control shape = {
@@ -46,7 +46,7 @@ static enum tutti_status divide(struct tutti_control *parent, int color, int key
     TUTTI_TRY(form_group(parent, color, key, all, &shape, err));
     if (color >= 0) {
         TUTTI_TRY(tutti_plane_create(&shape, &parent->address, plane, err));
-        addresses[parent->endpoint] = (*plane)->control.address;
+        addresses[parent->endpoint] = (*plane)->listener.addresses;
     }
     TUTTI_TRY(tutti_control_allgather(parent, &addresses[parent->endpoint], addresses,
                                       sizeof *addresses, err));
@@ -60,7 +60,7 @@ enum tutti_status tutti_control_split(struct tutti_control *parent, int color, i
                                       struct tutti_control **out, struct tutti_error *err)
 {
     struct member *all = tutti_array_create(parent->endpoints, sizeof *all);
-    struct tutti_address *addresses = tutti_array_create(parent->endpoints, sizeof *addresses);
+    struct tutti_addresses *addresses = tutti_array_create(parent->endpoints, sizeof *addresses);
     struct tutti_plane *plane = NULL;
     struct tutti_error error;
     enum tutti_status status =
@@ -79,7 +79,7 @@ enum tutti_status tutti_control_split(struct tutti_control *parent, int color, i
 }
 
 struct survivor {
-    struct tutti_address address;
+    struct tutti_addresses addresses;
     struct tutti_token salt; /* the first one's counts */
     int32_t status;
 };
@@ -94,7 +94,7 @@ static enum tutti_status gather_addresses(struct tutti_control *parent, const in
     if (status == TUTTI_OK)
         status = tutti_plane_create(shape, &parent->address, plane, err);
     if (status == TUTTI_OK)
-        mine->address = (*plane)->control.address;
+        mine->addresses = (*plane)->listener.addresses;
     mine->status = status;
     enum tutti_status gathered = tutti_control_allgather_survivors(
         parent, members, shape->endpoints, all, sizeof *all, parent->settings->timeout_ns,
@@ -105,7 +105,7 @@ static enum tutti_status gather_addresses(struct tutti_control *parent, const in
         if (all[i].status != TUTTI_OK)
             return tutti_fail(err, TUTTI_ERR_PEER, "rank %d failed to set up its sockets",
                               members[i]);
-        (*plane)->addresses[i] = all[i].address;
+        (*plane)->addresses[i] = all[i].addresses;
     }
     return TUTTI_OK;
 }

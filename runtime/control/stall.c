@@ -75,8 +75,7 @@ static void inquire(struct tutti_plane *plane, bool out_of_time, int64_t now_ns)
             tutti_plane_latch(plane, tutti_fault_of_rank(socket->peer), TUTTI_ERR_TIMEOUT,
                               "timed out: rank %d (%s) has not answered for %.3g s, %s: it is "
                               "stopped, or its link is down",
-                              socket->peer,
-                              tutti_address_format(&plane->addresses[socket->peer]).text,
+                              socket->peer, tutti_peer_address(plane, socket->peer).text,
                               tutti_seconds(now_ns - silent_ns), describe_latest_call(plane).text);
     }
 }
@@ -135,7 +134,7 @@ static void check_departures(struct tutti_plane *plane, struct tutti_wait *wait,
                    tutti_timeout_share(plane->settings.timeout_ns, TUTTI_DEPARTURE_NS)) {
         tutti_plane_latch(plane, tutti_fault_of_rank(plane->awaited), TUTTI_ERR_PEER,
                           "rank %d (%s) %s while a peer waited for it, %s: %s", plane->awaited,
-                          tutti_address_format(&plane->addresses[plane->awaited]).text,
+                          tutti_peer_address(plane, plane->awaited).text,
                           tutti_peer_departure(peer), describe_latest_call(plane).text,
                           peer->close_message ? "it exited or destroyed its communicator"
                                               : tutti_socket_reason(peer->reason));

@@ -3,13 +3,13 @@
 #include <errno.h>
 
 /* "tutti", and the version of everything on the wire. It also tells byte orders apart. */
-#define MAGIC UINT64_C(0x0002006974747574)
+#define MAGIC UINT64_C(0x0003006974747574)
 
 #define CHALLENGE_END offsetof(struct tutti_transcript, client_nonce)
 #define RESPONSE_SIGNED offsetof(struct tutti_transcript, client_signature)
 #define RESPONSE_END offsetof(struct tutti_transcript, server_signature)
 
-_Static_assert(sizeof(struct tutti_transcript) == 152, "the transcript is sent as it lies");
+_Static_assert(sizeof(struct tutti_transcript) == 216, "the transcript is sent as it lies");
 
 bool tutti_handshake_dial(struct tutti_handshake *handshake, const struct tutti_address *from,
                           const struct tutti_address *to, const struct tutti_hello *hello)

@@ -9,6 +9,7 @@
 #ifndef TUTTI_RUNTIME_SOCKET_HANDSHAKE_H
 #define TUTTI_RUNTIME_SOCKET_HANDSHAKE_H
 
+#include "runtime/socket/paths.h"
 #include "runtime/socket/socket.h"
 #include "runtime/socket/token.h"
 
@@ -16,12 +17,13 @@
  * them. */
 struct tutti_hello {
     int32_t endpoint, endpoints, ranks;
-    int32_t retrying;             /* it has been told to ask again */
-    struct tutti_address address; /* where the caller listens */
-    struct tutti_address local;   /* where it would listen in a job on one host */
-    uint64_t network_space;       /* 0 if it has no such address */
-    uint64_t session;             /* at a bootstrap server, which of its sessions */
-    int64_t timeout_ns;           /* how long it will wait */
+    int32_t retrying;                 /* it has been told to ask again */
+    struct tutti_addresses addresses; /* where the caller listens */
+    struct tutti_address local;       /* where it would listen in a job on one host */
+    int32_t padding;
+    uint64_t network_space; /* 0 if it has no such address */
+    uint64_t session;       /* at a bootstrap server, which of its sessions */
+    int64_t timeout_ns;     /* how long it will wait */
 };
 
 struct tutti_transcript {

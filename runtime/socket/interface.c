@@ -1,5 +1,6 @@
 #include "runtime/socket/interface.h"
 
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <limits.h>
 #include <net/if.h>
@@ -11,7 +12,7 @@
 #include "support/array.h"
 #include "support/standard_streams.h"
 
-/* The kernel's IFF_LOWER_UP. IFF_RUNNING can lag a second behind it on a new interface. */
+/* The kernel's IFF_LOWER_UP. IFF_RUNNING can lag a second behind it, either way. */
 #define HAS_CARRIER 0x10000
 
 /* Containers and virtual machines hang off these, and other hosts cannot reach them. */
@@ -56,6 +57,17 @@ static bool belongs_to_device(const char *device, const char *interface)
     return strcmp(device, interface) == 0 || (!strchr(device, '/') && access(path, F_OK) == 0);
 }
 
+static bool is_up(const struct ifaddrs *entry)
+{
+    return entry->ifa_flags & IFF_UP && entry->ifa_flags & HAS_CARRIER;
+}
+
+static bool is_link_local(const struct tutti_address *address)
+{
+    return address->family == AF_INET6 && address->bytes[0] == 0xfe &&
+           (address->bytes[1] & 0xc0) == 0x80;
+}
+
 struct search {
     const char *list, *device; /* either may be NULL */
     int family;
@@ -66,14 +78,11 @@ struct search {
 static int merit(const struct ifaddrs *entry, const struct search *search,
                  struct tutti_address *address)
 {
-    bool up = entry->ifa_flags & IFF_UP && entry->ifa_flags & (IFF_RUNNING | HAS_CARRIER);
-    if (!entry->ifa_addr || !up || !tutti_address_from_native(entry->ifa_addr, address) ||
+    if (!entry->ifa_addr || !is_up(entry) || !tutti_address_from_native(entry->ifa_addr, address) ||
         !tutti_name_selected(search->list, entry->ifa_name, TUTTI_ANY_PORT) ||
         (search->device && !belongs_to_device(search->device, entry->ifa_name)))
         return 0;
-    bool link_local = address->family == AF_INET6 && address->bytes[0] == 0xfe &&
-                      (address->bytes[1] & 0xc0) == 0x80;
-    if (link_local || (search->family_required && address->family != search->family))
+    if (is_link_local(address) || (search->family_required && address->family != search->family))
         return 0;
     int kind = tutti_name_selected(virtual_bridges, entry->ifa_name, TUTTI_ANY_PORT) ? 1
                : entry->ifa_flags & IFF_LOOPBACK                                     ? 2
@@ -100,9 +109,9 @@ static bool find_best(const struct search *search, struct tutti_address *address
     return best > 0;
 }
 
-void tutti_interface_of_device(const char *device, const char *list, struct tutti_address *address)
+bool tutti_interface_of_device(const char *device, const char *list, struct tutti_address *address)
 {
-    find_best(&(struct search){list, device, address->family, true}, address);
+    return find_best(&(struct search){list, device, address->family, true}, address);
 }
 
 static int prefix_bits_of(const struct ifaddrs *entry)
@@ -115,23 +124,30 @@ static int prefix_bits_of(const struct ifaddrs *entry)
     return bits;
 }
 
+/* All but the address and the index. An alias such as eth0:1 is no interface of its own. */
+static void fill(const struct ifaddrs *entry, struct tutti_interface *interface)
+{
+    const char *name = entry->ifa_name;
+    snprintf(interface->name, sizeof interface->name, "%.*s", (int)strcspn(name, ":"), name);
+    interface->prefix_bits = prefix_bits_of(entry);
+    interface->is_up = is_up(entry);
+    interface->is_offered = !(entry->ifa_flags & (IFF_LOOPBACK | IFF_POINTOPOINT)) &&
+                            !tutti_name_selected(virtual_bridges, name, TUTTI_ANY_PORT);
+}
+
 /* Fills in `*interface`, and returns whether it is up and none of the `count` before it. */
 static bool describe(const struct ifaddrs *entry, const struct tutti_settings *settings, int family,
                      struct tutti_interface *interface, int count)
 {
-    const char *name = entry->ifa_name;
     if (!merit(entry, &(struct search){NULL, NULL, family, true}, &interface->address))
         return false;
-    /* An alias such as eth0:1 is no interface of its own. */
-    snprintf(interface->name, sizeof interface->name, "%.*s", (int)strcspn(name, ":"), name);
+    fill(entry, interface);
     for (int back = 1; back <= count; back++)
         if (strcmp(interface[-back].name, interface->name) == 0)
             return false;
-    interface->prefix_bits = prefix_bits_of(entry);
-    interface->is_offered = !(entry->ifa_flags & (IFF_LOOPBACK | IFF_POINTOPOINT)) &&
-                            !settings->socket_address &&
-                            tutti_name_selected(settings->socket_ifname, name, TUTTI_ANY_PORT) &&
-                            !tutti_name_selected(virtual_bridges, name, TUTTI_ANY_PORT);
+    interface->is_offered &=
+        !settings->socket_address &&
+        tutti_name_selected(settings->socket_ifname, entry->ifa_name, TUTTI_ANY_PORT);
     return true;
 }
 
@@ -218,4 +234,110 @@ enum tutti_status tutti_interface_choose(const struct tutti_settings *settings,
                       "TUTTI_SOCKET_IFNAME or NCCL_SOCKET_IFNAME: '%s' matches no interface that "
                       "is up with an %s address",
                       search.list, family);
+}
+
+void tutti_interfaces_read(struct tutti_interfaces *interfaces)
+{
+    struct ifaddrs *list;
+    interfaces->count = 0;
+    if (TUTTI_ABOVE_STANDARD_STREAMS(getifaddrs(&list)) != 0)
+        return;
+    for (const struct ifaddrs *entry = list; entry && interfaces->count < TUTTI_MOST_INTERFACES;
+         entry = entry->ifa_next) {
+        struct tutti_interface found = {0};
+        fill(entry, &found);
+        if (entry->ifa_addr && tutti_address_from_native(entry->ifa_addr, &found.address) &&
+            found.is_offered && !is_link_local(&found.address))
+            interfaces->at[interfaces->count++] = found;
+    }
+    freeifaddrs(list);
+}
+
+const struct tutti_interface *tutti_interfaces_find(const struct tutti_interfaces *interfaces,
+                                                    const struct tutti_address *address)
+{
+    for (int i = 0; i < interfaces->count; i++)
+        if (tutti_addresses_match(&interfaces->at[i].address, address))
+            return &interfaces->at[i];
+    return NULL;
+}
+
+bool tutti_interface_is_on_link(const struct tutti_interface *interface,
+                                const struct tutti_address *address)
+{
+    int difference = interface->address.family != address->family;
+    for (int i = 0; 8 * i < interface->prefix_bits; i++)
+        difference |= (interface->address.bytes[i] ^ address->bytes[i]) >>
+                      TUTTI_MAX(8 * i + 8 - interface->prefix_bits, 0);
+    return !difference;
+}
+
+struct tutti_addresses tutti_interfaces_choose(const struct tutti_settings *settings,
+                                               const struct tutti_address *preferred,
+                                               struct tutti_interfaces *interfaces)
+{
+    struct tutti_addresses chosen = {{*preferred}};
+    chosen.at[0].port = 0;
+    interfaces->count = 0;
+    if (settings->socket_address || settings->socket_map || tutti_address_is_loopback(preferred))
+        return chosen;
+    tutti_interfaces_read(interfaces);
+    const struct tutti_interface *first = tutti_interfaces_find(interfaces, preferred);
+    const char *names[TUTTI_MOST_ADDRESSES] = {first ? first->name : ""};
+    int count = !first || first->is_up;
+    for (int i = 0; i < interfaces->count && count < TUTTI_MOST_ADDRESSES; i++) {
+        const struct tutti_interface *other = &interfaces->at[i];
+        bool is_new = true;
+        for (int earlier = 0; earlier < count; earlier++)
+            is_new &= strcmp(names[earlier], other->name) != 0;
+        if (is_new && other->is_up && other->address.family == preferred->family &&
+            tutti_name_selected(settings->socket_ifname, other->name, TUTTI_ANY_PORT)) {
+            names[count] = other->name;
+            chosen.at[count++] = other->address;
+        }
+    }
+    return chosen;
+}
+
+/* Linux takes the greater of an interface's own value and that of "all". */
+static int read_sysctl(const char *interface, const char *name)
+{
+    int value = 0;
+    for (int i = 0; i < 2; i++) {
+        char path[PATH_MAX], digit = '0';
+        snprintf(path, sizeof path, "/proc/sys/net/ipv4/conf/%s/%s", i ? "all" : interface, name);
+        int file = TUTTI_ABOVE_STANDARD_STREAMS(open(path, O_RDONLY | O_CLOEXEC));
+        if (file >= 0 && read(file, &digit, 1) == 1)
+            value = TUTTI_MAX(value, digit - '0');
+        tutti_socket_close(&file);
+    }
+    return value;
+}
+
+/* A tied socket hears only its own interface. By default, though, each answers ARP for the others'
+ * addresses too, and a strict reverse path filter drops what comes to any but the first. */
+static bool receives_its_own(const struct tutti_interface *interface)
+{
+    return interface->address.family == AF_INET6 ||
+           (read_sysctl(interface->name, "arp_ignore") > 0 &&
+            read_sysctl(interface->name, "rp_filter") != 1);
+}
+
+void tutti_interface_tie(int fd, const struct tutti_address *own, const struct tutti_address *peer)
+{
+    if (own->family == AF_UNIX || tutti_address_is_loopback(own) || tutti_address_is_wildcard(own))
+        return;
+    struct tutti_interfaces interfaces;
+    tutti_interfaces_read(&interfaces);
+    const struct tutti_interface *interface = tutti_interfaces_find(&interfaces, own);
+    if (!interface || (peer && (tutti_interfaces_find(&interfaces, peer) ||
+                                !tutti_interface_is_on_link(interface, peer))))
+        return;
+    bool is_shared = false;
+    for (int i = 0; i < interfaces.count; i++)
+        is_shared |= tutti_interface_is_on_link(&interfaces.at[i], own) &&
+                     strcmp(interfaces.at[i].name, interface->name) != 0;
+    /* Before Linux 5.7 this needs a privilege, and without it the routes decide. */
+    if (is_shared && receives_its_own(interface))
+        (void)setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, interface->name, strlen(interface->name));
 }

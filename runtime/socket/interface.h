@@ -3,7 +3,7 @@
 #define TUTTI_RUNTIME_SOCKET_INTERFACE_H
 
 #include "runtime/settings.h"
-#include "runtime/socket/address.h"
+#include "runtime/socket/paths.h"
 
 #define TUTTI_ANY_PORT (-1)
 
@@ -24,9 +24,10 @@ enum tutti_status tutti_interface_choose(const struct tutti_settings *settings,
 struct tutti_interface {
     char name[16];
     unsigned index;
-    struct tutti_address address; /* its first of the family */
+    struct tutti_address address;
     int prefix_bits;
     bool is_own;
+    bool is_up; /* and has a carrier */
     /* It passes TUTTI_SOCKET_IFNAME, and is no tunnel, loopback or bridge for containers. */
     bool is_offered;
 };
@@ -41,6 +42,32 @@ int tutti_interface_prefix_bits(const struct tutti_address *address);
 
 /* Replaces `*address` with one of its family on the NIC that a topology names, by its interface or
  * its RDMA device, if this host has such an interface and it passes `list`. */
-void tutti_interface_of_device(const char *device, const char *list, struct tutti_address *address);
+bool tutti_interface_of_device(const char *device, const char *list, struct tutti_address *address);
+
+#define TUTTI_MOST_INTERFACES 64
+
+struct tutti_interfaces {
+    struct tutti_interface at[TUTTI_MOST_INTERFACES];
+    int count;
+};
+
+/* Each address that other hosts may reach, up or not, with no index and whatever the settings. */
+void tutti_interfaces_read(struct tutti_interfaces *interfaces);
+/* The one with that address, or NULL. */
+const struct tutti_interface *tutti_interfaces_find(const struct tutti_interfaces *interfaces,
+                                                    const struct tutti_address *address);
+bool tutti_interface_is_on_link(const struct tutti_interface *interface,
+                                const struct tutti_address *address);
+
+/* Where to listen: at `preferred`, unless its link is down and another is not, and then on the
+ * other interfaces that the settings allow. `interfaces` gets what was read for that, if anything.
+ */
+struct tutti_addresses tutti_interfaces_choose(const struct tutti_settings *settings,
+                                               const struct tutti_address *preferred,
+                                               struct tutti_interfaces *interfaces);
+
+/* Linux picks the interface by the destination alone, whatever address a socket has. Where several
+ * share a subnet, this ties the socket to the one that has `own`. `peer` is NULL for a listener. */
+void tutti_interface_tie(int fd, const struct tutti_address *own, const struct tutti_address *peer);
 
 #endif

@@ -6,7 +6,8 @@
 #include "runtime/socket/policy.h"
 #include "support/standard_streams.h"
 
-#define LISTENER UINT32_MAX /* an event's index, for the listening socket itself */
+/* An event's index, for the first of the listening sockets themselves. */
+#define LISTENER (UINT32_MAX - TUTTI_MOST_ADDRESSES)
 
 static bool watch(struct tutti_listener *listener, int fd, uint32_t slot)
 {
@@ -30,21 +31,31 @@ static void drop_socket(struct tutti_listener *listener, struct tutti_handshake 
     tutti_socket_close(&fd);
 }
 
+bool tutti_listener_add(struct tutti_listener *listener, const struct tutti_address *address)
+{
+    if (listener->count == TUTTI_MOST_ADDRESSES)
+        return false;
+    struct tutti_address bound = *address;
+    int fd = tutti_socket_listen(&bound);
+    if (fd < 0 || !watch(listener, fd, LISTENER + listener->count)) {
+        tutti_socket_close(&fd);
+        return false;
+    }
+    listener->addresses.at[listener->count] = bound;
+    listener->fds[listener->count++] = fd;
+    return true;
+}
+
 enum tutti_status tutti_listener_open(struct tutti_listener *listener,
                                       const struct tutti_address *address,
                                       const struct tutti_token *token,
                                       struct tutti_handshake *handshakes, uint32_t capacity,
                                       struct tutti_error *err)
 {
-    *listener = (struct tutti_listener){.open = true,
-                                        .address = *address,
-                                        .token = *token,
-                                        .handshakes = handshakes,
-                                        .capacity = capacity};
-    listener->fd = tutti_socket_listen(&listener->address);
-    listener->events =
-        listener->fd >= 0 ? TUTTI_ABOVE_STANDARD_STREAMS(epoll_create1(EPOLL_CLOEXEC)) : -1;
-    if (listener->events >= 0 && watch(listener, listener->fd, LISTENER))
+    *listener = (struct tutti_listener){
+        .open = true, .token = *token, .handshakes = handshakes, .capacity = capacity};
+    listener->events = TUTTI_ABOVE_STANDARD_STREAMS(epoll_create1(EPOLL_CLOEXEC));
+    if (listener->events >= 0 && tutti_listener_add(listener, address))
         return TUTTI_OK;
     int code = errno;
     tutti_listener_abandon(listener);
@@ -60,15 +71,16 @@ void tutti_listener_abandon(struct tutti_listener *listener)
         return;
     for (uint32_t i = 0; i < listener->capacity && i < listener->arrivals; i++)
         tutti_socket_close(&listener->handshakes[i].fd);
-    tutti_socket_close(&listener->fd);
+    for (int i = 0; i < listener->count; i++)
+        tutti_socket_close(&listener->fds[i]);
     tutti_socket_close(&listener->events);
     listener->open = false;
 }
 
 void tutti_listener_close(struct tutti_listener *listener)
 {
-    if (listener->open)
-        shutdown(listener->fd, SHUT_RDWR); /* in forked children too */
+    for (int i = 0; listener->open && i < listener->count; i++)
+        shutdown(listener->fds[i], SHUT_RDWR); /* in forked children too */
     tutti_listener_abandon(listener);
 }
 
@@ -86,9 +98,9 @@ static bool drop_oldest(struct tutti_listener *listener)
 
 /* False when the process has run out of something. Any other error only means that the client has
  * gone. */
-static bool accept_socket(struct tutti_listener *listener)
+static bool accept_socket(struct tutti_listener *listener, int listening)
 {
-    int fd = tutti_socket_accept(listener->fd);
+    int fd = tutti_socket_accept(listening);
     if (fd < 0)
         return (errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != ENOBUFS) ||
                drop_oldest(listener);
@@ -109,8 +121,8 @@ enum tutti_io tutti_listener_accept(struct tutti_listener *listener, int *fd,
     for (int i = 0;
          i < TUTTI_LISTENER_EVENTS_PER_CALL && epoll_wait(listener->events, &event, 1, 0) == 1;
          i++) {
-        if (event.data.u32 == LISTENER) {
-            if (!accept_socket(listener))
+        if (event.data.u32 >= LISTENER) {
+            if (!accept_socket(listener, listener->fds[event.data.u32 - LISTENER]))
                 return TUTTI_IO_BROKEN;
             continue;
         }

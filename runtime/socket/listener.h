@@ -10,8 +10,8 @@
 struct tutti_listener {
     bool open;
     int events; /* readable when tutti_listener_accept has work */
-    int fd;
-    struct tutti_address address;
+    int count, fds[TUTTI_MOST_ADDRESSES];
+    struct tutti_addresses addresses;
     struct tutti_token token;
     struct tutti_token label; /* what those with another token are told; zeros unless set */
     struct tutti_handshake *handshakes;
@@ -26,6 +26,8 @@ enum tutti_status tutti_listener_open(struct tutti_listener *listener,
                                       const struct tutti_token *token,
                                       struct tutti_handshake *handshakes, uint32_t capacity,
                                       struct tutti_error *err);
+/* Listens at a further address too, if it can and has room. */
+bool tutti_listener_add(struct tutti_listener *listener, const struct tutti_address *address);
 void tutti_listener_close(struct tutti_listener *listener);
 /* For a forked child: drops the descriptors and leaves the parent's listener as it is. */
 void tutti_listener_abandon(struct tutti_listener *listener);

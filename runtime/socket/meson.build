@@ -3,7 +3,9 @@ runtime_sources += files(
   'handshake.c',
   'interface.c',
   'listener.c',
+  'paths.c',
   'route.c',
+  'silence.c',
   'socket.c',
   'token.c',
 )

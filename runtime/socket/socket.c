@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/clock.h"
+#include "runtime/socket/interface.h"
 #include "support/array.h"
 #include "support/standard_streams.h"
 
@@ -43,6 +44,14 @@ bool tutti_socket_address(int fd, struct tutti_address *address)
            tutti_address_from_native((struct sockaddr *)&native, address);
 }
 
+bool tutti_socket_peer_address(int fd, struct tutti_address *address)
+{
+    struct sockaddr_storage native = {0};
+    socklen_t length = sizeof native;
+    return getpeername(fd, (struct sockaddr *)&native, &length) == 0 &&
+           tutti_address_from_native((struct sockaddr *)&native, address);
+}
+
 int tutti_socket_listen(struct tutti_address *address)
 {
     int fd = open_socket(address->family);
@@ -52,6 +61,7 @@ int tutti_socket_listen(struct tutti_address *address)
         try_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (address->family == AF_INET6)
         try_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    tutti_interface_tie(fd, address, NULL);
     if (!bind_to(fd, address) || listen(fd, SOMAXCONN) != 0 ||
         (address->family != AF_UNIX && !tutti_socket_address(fd, address)))
         tutti_socket_close(&fd);
@@ -88,6 +98,7 @@ static bool bind_source(int fd, const struct tutti_address *from, const struct t
     source.port = 0;
     /* Leaves the port to connect(), which can use one port towards many peers. */
     try_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    tutti_interface_tie(fd, &source, to);
     return bind_to(fd, &source);
 }
 

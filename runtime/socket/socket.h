@@ -23,6 +23,7 @@ int tutti_socket_connect(const struct tutti_address *from, const struct tutti_ad
 void tutti_socket_close(int *fd);
 
 bool tutti_socket_address(int fd, struct tutti_address *address);
+bool tutti_socket_peer_address(int fd, struct tutti_address *address);
 /* Why a socket broke, from errno as TUTTI_IO_BROKEN leaves it. */
 const char *tutti_socket_reason(int code);
 

@@ -163,8 +163,13 @@ static enum tutti_status begin(struct tutti_connection_attempt *attempt, struct 
                           attempt->network->control->endpoint, attempt->request.connector.peer,
                           *attempt->reason ? attempt->reason
                                            : "the settings allow none that they have in common");
+    const struct tutti_connector *connector = &attempt->request.connector;
+    const struct tutti_transport *transport = attempt->network->transports[attempt->transport];
+    if (!connector->outgoing && transport->can_offer &&
+        !transport->can_offer(attempt->network->control, connector->peer))
+        return TUTTI_OK;
     attempt->stage = STAGE_AWAIT_REPLY;
-    return attempt->request.connector.outgoing ? TUTTI_OK : open_end(attempt, NULL, err);
+    return connector->outgoing ? TUTTI_OK : open_end(attempt, NULL, err);
 }
 
 static enum tutti_status send_result(struct tutti_connection_attempt *attempt,

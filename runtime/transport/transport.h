@@ -33,6 +33,8 @@ struct tutti_transport {
      * means always. */
     bool (*reaches)(const struct tutti_transport_info *a, const struct tutti_transport_info *b);
 
+    /* Polled before `offer`, until it is true. May be NULL. */
+    bool (*can_offer)(struct tutti_control *control, int peer);
     /* These two allocate the connection and set its `ops`. `common` has the other fields, to copy.
      * If they fail after setting `*out`, the connection is closed for them. */
     enum tutti_status (*offer)(void *state, const struct tutti_connection *common,

@@ -27,11 +27,10 @@ def ip(*lines, prefix=()):
     subprocess.run([*prefix, "ip", "-batch", "-"], input="\n".join(lines), text=True, check=True)
 
 
-class Host:
-    """A namespace with eth0, as 10.9.0.N and fd09::N, on a switch; and before it a bridge that has
-    the same address on every host, as Docker's has."""
+class Namespace:
+    """A network namespace, in which a command runs when `prefix` comes before it."""
 
-    def __init__(self, number, switch):
+    def __init__(self):
         self.holder = subprocess.Popen(
             ["unshare", "--net", "sh", "-c", "echo; read _"],
             stdin=subprocess.PIPE,
@@ -39,10 +38,24 @@ class Host:
         )
         self.holder.stdout.readline()
         self.prefix = ["nsenter", f"--net=/proc/{self.holder.pid}/ns/net"]
+        self.ip("link set lo up")
+
+    def ip(self, *lines):
+        ip(*lines, prefix=self.prefix)
+
+    def close(self):
+        self.holder.communicate()
+
+
+class Host(Namespace):
+    """A namespace with eth0, as 10.9.0.N and fd09::N, on a switch; and before it a bridge that has
+    the same address on every host, as Docker's has."""
+
+    def __init__(self, number, switch):
+        super().__init__()
         self.address, self.address6 = f"10.9.0.{number}", f"fd09::{number}"
         self.port = f"port{self.holder.pid}"
         self.ip(
-            "link set lo up",
             "link add docker0 up type veth peer name container",
             "link set container up",
             "address add 172.17.0.1/16 dev docker0",
@@ -57,14 +70,8 @@ class Host:
             "link set eth0 up",
         )
 
-    def ip(self, *lines):
-        ip(*lines, prefix=self.prefix)
-
     def unplug(self):
         ip(f"link set {self.port} down")
-
-    def close(self):
-        self.holder.communicate()
 
 
 def make_hosts(test, count):

@@ -29,11 +29,13 @@ static void note_stop(struct tutti_stream *stream, ssize_t result)
     if (result < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     stream->ended = true;
+    struct tutti_control *control = stream->connection.control;
+    int code = errno, peer = stream->connection.peer;
     if (result < 0)
-        tutti_control_suspect(
-            stream->connection.control, tutti_fault_of_rank(stream->connection.peer),
-            "the TCP connection with rank %d broke at rank %d: %s", stream->connection.peer,
-            stream->connection.control->endpoint, strerror(errno));
+        tutti_control_suspect(control,
+                              tutti_fault_of_socket(control, peer, &stream->watch.path.from, code),
+                              "the TCP connection with rank %d broke at rank %d: %s", peer,
+                              control->endpoint, strerror(code));
 }
 
 static size_t add_part(struct iovec *part, void *data, size_t bytes, size_t *skip)

@@ -3,6 +3,7 @@
 #ifndef TUTTI_RUNTIME_TRANSPORT_TCP_STREAM_H
 #define TUTTI_RUNTIME_TRANSPORT_TCP_STREAM_H
 
+#include "runtime/control/links.h"
 #include "runtime/socket/listener.h"
 #include "runtime/transport/header.h"
 #include "runtime/transport/policy.h"
@@ -23,6 +24,7 @@ struct tutti_stream {
     size_t spill_start, spill_end;
     char spill[TUTTI_TCP_SPILL_BYTES];
 
+    struct tutti_link_watch watch;    /* a receiver has only the start of its path */
     struct tutti_stream_setup *setup; /* NULL once it is established */
 };
 

@@ -14,7 +14,8 @@
 
 struct offer {
     struct tutti_token token;
-    struct tutti_address address;
+    struct tutti_address nic;       /* where it listens on the route's NIC; or zeros */
+    struct tutti_socket_path usual; /* the control plane's path, as the sender sees it */
 };
 
 _Static_assert(sizeof(struct offer) <= sizeof(struct tutti_transport_offer),
@@ -22,7 +23,6 @@ _Static_assert(sizeof(struct offer) <= sizeof(struct tutti_transport_offer),
 
 struct tutti_stream_setup {
     struct offer offer;
-    struct tutti_address own;
     struct tutti_listener listener;
     struct tutti_handshake handshakes[TUTTI_TCP_PENDING_HANDSHAKES];
     struct tutti_handshake call;
@@ -71,20 +71,21 @@ static enum tutti_status find_in_map(const struct tutti_socket_map *map,
     return TUTTI_OK;
 }
 
-/* A NIC that the algorithm names is used if this host has it and the settings allow it. */
-static enum tutti_status choose_address(const struct tutti_socket_map *map,
-                                        const struct tutti_control *control,
-                                        const struct tutti_connection_request *request,
-                                        struct tutti_address *address, struct tutti_error *err)
+/* A NIC that the algorithm names is used if this host has it, its link is up and the settings allow
+ * it. Otherwise the address is all zeros. */
+static enum tutti_status find_nic(const struct tutti_socket_map *map,
+                                  const struct tutti_control *control,
+                                  const struct tutti_connection_request *request,
+                                  struct tutti_address *address, struct tutti_error *err)
 {
     const struct tutti_settings *settings = control->settings;
     const struct tutti_node *nic = tutti_request_nic(request);
     if (settings->socket_map)
         return find_in_map(map, control, tutti_request_node(request), nic, address, err);
     *address = control->address;
-    if (nic && nic->device && !settings->socket_address && !tutti_address_is_loopback(address))
-        tutti_interface_of_device(nic->device, settings->socket_ifname, address);
-    address->port = 0;
+    if (!nic || !nic->device || settings->socket_address || tutti_address_is_loopback(address) ||
+        !tutti_interface_of_device(nic->device, settings->socket_ifname, address))
+        *address = (struct tutti_address){0};
     return TUTTI_OK;
 }
 
@@ -122,6 +123,7 @@ static void close_stream(struct tutti_connection *connection)
     struct tutti_stream *stream = (struct tutti_stream *)connection;
     if (connection->outgoing && stream->fd >= 0 && !stream->ended)
         await_delivery(stream);
+    tutti_control_unwatch_link(connection->control, &stream->watch);
     end_setup(stream);
     tutti_socket_close(&stream->fd);
     free(stream->own_slots);
@@ -129,8 +131,7 @@ static void close_stream(struct tutti_connection *connection)
     free(stream);
 }
 
-static enum tutti_status create(const struct tutti_socket_map *map,
-                                const struct tutti_connection *common,
+static enum tutti_status create(const struct tutti_connection *common,
                                 const struct tutti_connection_request *request,
                                 struct tutti_connection **out, struct tutti_error *err)
 {
@@ -152,20 +153,42 @@ static enum tutti_status create(const struct tutti_socket_map *map,
             aligned_alloc(64, ((size_t)common->frames * common->frame_bytes / 64 + 1) * 64);
     if (!stream->headers || !stream->slots)
         return tutti_fail_memory(err, "creating a TCP connection");
-    return choose_address(map, common->control, request, &stream->setup->own, err);
+    stream->watch.peer = common->peer;
+    return TUTTI_OK;
 }
 
+static bool can_offer(struct tutti_control *control, int peer)
+{
+    struct tutti_socket_path path;
+    return tutti_control_find_path(control, peer, &path);
+}
+
+/* The sender's NIC may be down or missing, so the receiver also listens where messages arrive. */
 static enum tutti_status offer(void *state, const struct tutti_connection *common,
                                const struct tutti_connection_request *request,
                                struct tutti_transport_offer *wire_offer,
                                struct tutti_connection **out, struct tutti_error *err)
 {
-    TUTTI_TRY(create(state, common, request, out, err));
-    struct tutti_stream_setup *setup = ((struct tutti_stream *)*out)->setup;
+    TUTTI_TRY(create(common, request, out, err));
+    struct tutti_stream *stream = (struct tutti_stream *)*out;
+    struct tutti_stream_setup *setup = stream->setup;
+    struct tutti_listener *listener = &setup->listener;
+    struct tutti_socket_path usual;
+    struct tutti_address nic;
+    TUTTI_TRY(find_nic(state, common->control, request, &nic, err));
+    tutti_control_find_path(common->control, common->peer, &usual);
+    usual.from.port = 0;
+    stream->watch.path.from = nic.family ? nic : usual.from;
     TUTTI_TRY(tutti_token_random(&setup->offer.token, err));
-    TUTTI_TRY(tutti_listener_open(&setup->listener, &setup->own, &setup->offer.token,
+    TUTTI_TRY(tutti_listener_open(listener, &stream->watch.path.from, &setup->offer.token,
                                   setup->handshakes, TUTTI_TCP_PENDING_HANDSHAKES, err));
-    setup->offer.address = setup->listener.address;
+    if (!common->control->settings->socket_map &&
+        !tutti_addresses_match(&stream->watch.path.from, &usual.from))
+        tutti_listener_add(listener, &usual.from);
+    setup->offer.nic = nic.family ? listener->addresses.at[0] : nic;
+    usual.to.port = 0;
+    setup->offer.usual =
+        (struct tutti_socket_path){usual.to, listener->addresses.at[listener->count - 1]};
     memcpy(wire_offer, &setup->offer, sizeof setup->offer);
     return TUTTI_OK;
 }
@@ -175,9 +198,15 @@ static enum tutti_status accept_offer(void *state, const struct tutti_connection
                                       const struct tutti_transport_offer *wire_offer,
                                       struct tutti_connection **out, struct tutti_error *err)
 {
-    TUTTI_TRY(create(state, common, request, out, err));
-    struct tutti_stream_setup *setup = ((struct tutti_stream *)*out)->setup;
-    memcpy(&setup->offer, wire_offer, sizeof setup->offer);
+    TUTTI_TRY(create(common, request, out, err));
+    struct tutti_stream *stream = (struct tutti_stream *)*out;
+    struct offer *theirs = &stream->setup->offer;
+    struct tutti_address nic;
+    memcpy(theirs, wire_offer, sizeof *theirs);
+    TUTTI_TRY(find_nic(state, common->control, request, &nic, err));
+    stream->watch.path = nic.family && theirs->nic.family
+                             ? (struct tutti_socket_path){nic, theirs->nic}
+                             : theirs->usual;
     return TUTTI_OK;
 }
 
@@ -185,9 +214,13 @@ static enum tutti_io dial(struct tutti_stream *stream)
 {
     static const struct tutti_hello hello;
     struct tutti_stream_setup *setup = stream->setup;
-    if (setup->call.fd < 0 &&
-        !tutti_handshake_dial(&setup->call, &setup->own, &setup->offer.address, &hello))
-        return TUTTI_IO_BROKEN;
+    if (setup->call.fd < 0) {
+        if (!tutti_handshake_dial(&setup->call, &stream->watch.path.from, &stream->watch.path.to,
+                                  &hello))
+            return TUTTI_IO_BROKEN;
+        stream->watch.fd = setup->call.fd;
+        tutti_control_watch_link(stream->connection.control, &stream->watch);
+    }
     enum tutti_io io = tutti_handshake_advance(&setup->call, &setup->offer.token);
     if (io == TUTTI_IO_DONE) {
         stream->fd = setup->call.fd;
@@ -196,6 +229,7 @@ static enum tutti_io dial(struct tutti_stream *stream)
     /* The listener drops its oldest handshake when unrelated clients fill it, so try again. */
     if (io == TUTTI_IO_BROKEN && (errno == 0 || errno == ECONNRESET) &&
         ++setup->dials < TUTTI_TCP_MOST_DIALS) {
+        tutti_control_unwatch_link(stream->connection.control, &stream->watch);
         tutti_socket_close(&setup->call.fd);
         return TUTTI_IO_AGAIN;
     }
@@ -215,13 +249,15 @@ static enum tutti_status establish(struct tutti_connection *connection, bool *do
     if (io == TUTTI_IO_BROKEN && (!connection->outgoing || errno == EMFILE || errno == ENFILE))
         return tutti_fail(err, TUTTI_ERR_SYSTEM, "cannot open a socket: %s", strerror(errno));
     if (io == TUTTI_IO_BROKEN) {
-        const char *reason = tutti_socket_reason(errno);
+        const struct tutti_socket_path *path = &stream->watch.path;
+        int code = errno;
         stream->ended = true;
-        tutti_control_suspect(connection->control,
-                              tutti_fault_of_pair(connection->control->endpoint, connection->peer),
-                              "rank %d cannot be reached at %s from %s: %s", connection->peer,
-                              tutti_address_format(&stream->setup->offer.address).text,
-                              tutti_address_format(&stream->setup->own).text, reason);
+        tutti_control_suspect(
+            connection->control,
+            tutti_fault_of_socket(connection->control, connection->peer, &path->from, code),
+            "rank %d cannot be reached at %s from %s: %s", connection->peer,
+            tutti_address_format(&path->to).text, tutti_address_format(&path->from).text,
+            tutti_socket_reason(code));
     }
     *done = io == TUTTI_IO_DONE;
     if (*done)
@@ -233,6 +269,7 @@ const struct tutti_transport tutti_tcp_transport = {
     .name = "tcp",
     .probe = probe,
     .destroy = destroy,
+    .can_offer = can_offer,
     .offer = offer,
     .accept = accept_offer,
     .establish = establish,

@@ -30,6 +30,23 @@ foreach name : ['launch', 'mpirun']
   )
 endforeach
 
+# Only the first of these also runs under the sanitizers.
+foreach name, cases : {
+  'silent-link': ['SilentLink'],
+  'links': ['Routes', 'DeadLinks'],
+  'live-links': ['LiveLinks'],
+}
+  test(
+    name,
+    python,
+    args: [files('test_links.py'), cases],
+    env: python_tests_env,
+    depends: [tutti_bench_recovery, synth],
+    suite: name == 'silent-link' ? 'network' : ['network', 'slow'],
+    timeout: 600,
+  )
+endforeach
+
 # The test builds it with each MPI. This shows it to the warnings and linters.
 if mpi.found()
   static_library('beside-mpi', 'beside_mpi.c', include_directories: root_include, dependencies: mpi)

@@ -102,7 +102,7 @@ class OneHost(LaunchTest):
 
     def test_strangers_neither_join_nor_disturb(self):
         first = self.rank(0, 2, TUTTI_TOKEN="ours")
-        for words in b"", b"GET / HTTP/1.1\r\n\r\n", bytes(112), b"\xff" * 4096:
+        for words in b"", b"GET / HTTP/1.1\r\n\r\n", bytes(176), b"\xff" * 4096:
             self.connect(PORT).sendall(words)
         stranger = self.rank(1, 2, TUTTI_TOKEN="theirs", TUTTI_TIMEOUT=2)
         self.assert_failed([stranger], "another token")
@@ -117,7 +117,7 @@ class OneHost(LaunchTest):
         for port in ports:
             self.connect(port)
             stray = self.connect(port)
-            stray.sendall(b"\xff" * 112)
+            stray.sendall(b"\xff" * 176)
             self.assertEqual(len(stray.makefile("rb").read()), 40)
         ranks[1].kill()
         self.assert_failed(ranks[:1], "rank 1", "died")

@@ -230,7 +230,7 @@ static int call_at(struct tutti_listener *listener, const struct tutti_token *to
 {
     struct tutti_handshake call;
     struct tutti_hello hello = {.endpoint = 7};
-    assert_true(tutti_handshake_dial(&call, NULL, &listener->address, &hello));
+    assert_true(tutti_handshake_dial(&call, NULL, listener->addresses.at, &hello));
     int fd = -1;
     enum tutti_io io = TUTTI_IO_AGAIN;
     for (hello.endpoint = TUTTI_NONE; io == TUTTI_IO_AGAIN;) {
@@ -260,7 +260,7 @@ static void test_a_listener_admits_only_the_token(void **state)
     char garbage[300];
     memset(garbage, 0xff, sizeof garbage);
     for (size_t i = 0; i < TUTTI_LENGTH(strangers); i++) {
-        strangers[i] = tutti_socket_connect(NULL, &listener.address);
+        strangers[i] = tutti_socket_connect(NULL, listener.addresses.at);
         tutti_socket_write_by(strangers[i], garbage, i % 3 * (i % 2 ? 150 : 9), TUTTI_NEVER);
     }
     assert_int_equal(call_at(&listener, &other, &failure), TUTTI_NONE);
