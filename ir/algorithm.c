@@ -99,9 +99,10 @@ enum tutti_status tutti_algorithm_create_symmetric(const char *name,
                           tutti_collective_name(collective));
     int parts = collective == TUTTI_ALLREDUCE ? shifts->order : 1;
     if (chunks % parts || chunks > TUTTI_MAX_CHUNK_IDS)
-        return tutti_fail(err, TUTTI_ERR_INPUT,
-                          "chunks is %d, but must be a multiple of the symmetry's %d shifts, up to %d",
-                          chunks, parts, TUTTI_MAX_CHUNK_IDS);
+        return tutti_fail(
+            err, TUTTI_ERR_INPUT,
+            "chunks is %d, but must be a multiple of the symmetry's %d shifts, up to %d", chunks,
+            parts, TUTTI_MAX_CHUNK_IDS);
     TUTTI_TRY(check_chunks(chunks / parts, err));
     int64_t ids = tutti_collective_block_count(collective, shifts->topology->rank_count) * chunks;
     TUTTI_TRY(allocate(name, shifts->topology, chunks, ids / shifts->order, out, err));

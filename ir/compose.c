@@ -212,3 +212,12 @@ enum tutti_status tutti_algorithm_retarget(const struct tutti_algorithm *algorit
     free(mapped);
     return tutti_algorithm_deliver(status, copy, out, err);
 }
+
+void tutti_algorithm_reverse_steps(struct tutti_algorithm *algorithm)
+{
+    for (int low = 0, high = algorithm->step_count - 1; low < high; low++, high--) {
+        struct tutti_step step = algorithm->steps[low];
+        algorithm->steps[low] = algorithm->steps[high];
+        algorithm->steps[high] = step;
+    }
+}

@@ -29,4 +29,7 @@ enum tutti_status tutti_algorithm_retarget(const struct tutti_algorithm *algorit
                                            const struct tutti_topology *topology,
                                            struct tutti_algorithm **out, struct tutti_error *err);
 
+/* Puts the last step first, and leaves the sends as they are. */
+void tutti_algorithm_reverse_steps(struct tutti_algorithm *algorithm);
+
 #endif

@@ -10,8 +10,8 @@ struct tutti_chunk_position tutti_representative_image(const struct tutti_algori
 {
     const struct tutti_shifts *shifts = algorithm->shifts;
     if (algorithm->collective == TUTTI_ALLREDUCE)
-        return (struct tutti_chunk_position){
-            0, element * (algorithm->chunks / shifts->order) + representative};
+        return (struct tutti_chunk_position){0, element * (algorithm->chunks / shifts->order) +
+                                                    representative};
     int ranks = algorithm->topology->rank_count, block = representative / algorithm->chunks;
     bool has_pairs = algorithm->collective == TUTTI_ALLTOALL;
     int64_t rank =

@@ -5,7 +5,7 @@
 
 /* Entries count from 1 here, so that 0 means none. */
 struct tutti_peer_list {
-    int last_entry;  /* of the sends from this rank */
+    int last_entry; /* of the sends from this rank */
     bool is_active;
     bool is_counted; /* as a receiver of the present sender */
 };

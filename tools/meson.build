@@ -35,7 +35,13 @@ endif
 executable('tutti-bench-choice', 'bench/choice/main.c', dependencies: trials)
 executable('tutti-bench-spread', 'bench/spread/main.c', dependencies: [runtime, topologies])
 tutti_bench_recovery = executable('tutti-bench-recovery', 'bench/recovery/main.c', dependencies: runtime)
-executable('tutti-bench-scaling', 'bench/scaling/main.c', dependencies: [runtime, topologies])
+executable(
+  'tutti-bench-scaling',
+  'bench/scaling/main.c',
+  'bench/scaling/measure.c',
+  'bench/scaling/planning.c',
+  dependencies: [runtime, topologies],
+)
 
 tuner = declare_dependency(
   link_with: static_library(

@@ -3,6 +3,7 @@
 #include "algorithms/classics/pattern.h"
 
 #include "algorithms/classics/policy.h"
+#include "ir/compose.h"
 #include "support/array.h"
 
 struct tutti_pattern_node_state {
@@ -167,15 +168,6 @@ static enum tutti_status send_all_chunks(struct tutti_pattern_writer *writer,
     return TUTTI_OK;
 }
 
-static void reverse_steps(struct tutti_algorithm *algorithm)
-{
-    for (int low = 0, high = algorithm->step_count - 1; low < high; low++, high--) {
-        struct tutti_step step = algorithm->steps[low];
-        algorithm->steps[low] = algorithm->steps[high];
-        algorithm->steps[high] = step;
-    }
-}
-
 static enum tutti_status add_phases(struct tutti_pattern_writer *writer,
                                     const struct tutti_classic_pattern *pattern,
                                     struct tutti_error *err)
@@ -183,7 +175,7 @@ static enum tutti_status add_phases(struct tutti_pattern_writer *writer,
     enum tutti_collective collective = writer->algorithm->collective;
     if (tutti_collective_reduces(collective)) {
         TUTTI_TRY(send_all_chunks(writer, pattern, true, err));
-        reverse_steps(writer->algorithm);
+        tutti_algorithm_reverse_steps(writer->algorithm);
         if (collective != TUTTI_ALLREDUCE)
             return TUTTI_OK;
         writer->chunk = 0;

@@ -33,7 +33,7 @@ enum tutti_status tutti_algorithm_parse_with_claims(char *text, size_t length, c
 }
 
 enum tutti_status tutti_algorithm_load_compact(const char *path, struct tutti_algorithm **out,
-                                       struct tutti_error *err)
+                                               struct tutti_error *err)
 {
     char *text;
     size_t length;

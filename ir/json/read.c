@@ -200,8 +200,8 @@ static enum tutti_status read_heading(const json_t *json, struct tutti_algorithm
     struct tutti_topology *topology;
     TUTTI_TRY(within("topology", tutti_topology_from_json(wiring, false, &topology, err), err));
     enum tutti_status status =
-        has_symmetry(json) ? create_symmetric(json, name, topology, collective, chunks, out, err) :
-        collective == TUTTI_CUSTOM
+        has_symmetry(json) ? create_symmetric(json, name, topology, collective, chunks, out, err)
+        : collective == TUTTI_CUSTOM
             ? create_custom(json, topology, chunks, out, err)
             : tutti_algorithm_create(name, topology, collective, root, chunks, out, err);
     tutti_topology_release(topology);

@@ -62,7 +62,8 @@ static uint64_t add_value(struct finder *finder, uint64_t form, json_t *json)
     double number = json_number_value(json);
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
-    form = tutti_hash_add(tutti_hash_add(form, json_typeof(json) + 8 * json_array_size(json)), bits);
+    form =
+        tutti_hash_add(tutti_hash_add(form, json_typeof(json) + 8 * json_array_size(json)), bits);
     for (size_t i = 0; i < json_array_size(json); i++)
         form = add_value(finder, form, json_array_get(json, i));
     json_object_foreach(json, key, member)

@@ -42,7 +42,7 @@ struct values {
     int *every_rank;
     size_t words; /* in a set of members */
     uint64_t *sets;
-    int *added_in; /* without sets, by identity: the last chunk that summed it, plus one */
+    int *added_in;          /* without sets, by identity: the last chunk that summed it, plus one */
     struct holder *holders; /* by node */
     int *receivers;         /* the nodes with arrivals in the present step */
     int *earlier_arrival;   /* by event of the present step: chains one node's arrivals */
@@ -63,8 +63,8 @@ static struct holder *holder_of(struct values *values, int node)
     bool contributes = tutti_ranks_have(values->sources, rank);
     holder->chunk_after = values->chunk + 1;
     holder->last_arrival = TUTTI_NONE;
-    holder->now =
-        (struct value){contributes, rank, (uint64_t)rank, holder->now.members, rank, TUTTI_NONE, rank};
+    holder->now = (struct value){contributes, rank, (uint64_t)rank, holder->now.members, rank,
+                                 TUTTI_NONE,  rank};
     if (contributes && values->words) {
         memset(holder->now.members, 0, values->words * sizeof *holder->now.members);
         holder->now.members[rank / 64] = UINT64_C(1) << rank % 64;
@@ -84,8 +84,8 @@ static const char *name_of(const struct values *values, int node)
 
 static void assign(const struct values *values, struct value *to, const struct value *from)
 {
-    *to = (struct value){from->count, from->lowest, from->order,
-                         to->members, from->sum,    from->stray_event, from->identity};
+    *to = (struct value){from->count, from->lowest,      from->order,   to->members,
+                         from->sum,   from->stray_event, from->identity};
     if (values->words)
         memcpy(to->members, from->members, values->words * sizeof *to->members);
 }

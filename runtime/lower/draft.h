@@ -13,10 +13,14 @@ struct tutti_drafted_task {
     int endpoint;
     int level;
     int instruction; /* in the draft, or TUTTI_NONE for another endpoint's */
+    int element;     /* whose image of the task that instruction is */
 };
 
 struct tutti_draft {
     int endpoint;
+    /* If set, the tasks are a representative's, and the endpoints passed in are ranks of the file.
+     * The images then replace `first_chunk` and the blocks, and divide `pass` into their parts. */
+    const struct tutti_images *images;
     struct tutti_program_shape shape;
     uint32_t pass, first_chunk, chunk_count; /* of the tasks that come next */
     bool out_of_memory;

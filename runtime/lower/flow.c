@@ -238,7 +238,7 @@ static void assign_levels(struct tutti_flow *flow)
             place_dependencies_late(flow, &flow->values[i]);
 }
 
-bool tutti_flow_trace(struct tutti_flow *flow, int block,
+bool tutti_flow_trace(struct tutti_flow *flow, int64_t block,
                       const struct tutti_chunk_sends *chunk_sends)
 {
     if (!flow->listed)

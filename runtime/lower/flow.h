@@ -68,7 +68,7 @@ struct tutti_flow {
 
 /* Both return false when memory ran out. One flow is reused for every chunk. */
 bool tutti_flow_init(struct tutti_flow *flow, const struct tutti_placement *placement);
-bool tutti_flow_trace(struct tutti_flow *flow, int block,
+bool tutti_flow_trace(struct tutti_flow *flow, int64_t block,
                       const struct tutti_chunk_sends *chunk_sends);
 void tutti_flow_free(struct tutti_flow *flow);
 

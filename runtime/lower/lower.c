@@ -1,9 +1,10 @@
 #include "runtime/lower/lower.h"
 
-#include "ir/orbits.h"
 #include "runtime/lower/emit.h"
+#include "runtime/lower/images.h"
 #include "runtime/lower/timetable.h"
 #include "support/array.h"
+#include "support/rounding.h"
 
 struct lowerer {
     const struct tutti_algorithm *algorithm;
@@ -13,36 +14,74 @@ struct lowerer {
     struct tutti_flow flow;
     struct tutti_emitter emitter;
     struct tutti_draft draft;
+    uint32_t chunk_passes; /* the passes, before the images divide each further */
+    struct tutti_images images;
+    struct tutti_lowering in_file; /* of a representative, on the file's own ranks */
 };
+
+/* `chunk` is the first of the draft's, and lies in that block. */
+static bool draft_chunks(struct lowerer *l, int chunk, int64_t block)
+{
+    struct tutti_images *images = &l->images;
+    if (l->draft.images)
+        block = tutti_representative_image(l->algorithm, chunk, 0).block;
+    if (!tutti_flow_trace(&l->flow, block, &l->chunk_sends))
+        return false;
+    images->representative = chunk;
+    for (images->copy = 0; images->copy < images->copy_count; images->copy++)
+        if (!tutti_emit(&l->emitter, &l->flow, &l->draft))
+            return false;
+    return true;
+}
 
 /* Adjacent chunks with the same sends become one instruction. With several passes they stay
  * separate, and go to the passes round-robin, so that each pass loads the links much as the whole
  * algorithm does. */
-static bool draft_block(struct lowerer *l, int block)
+static bool draft_block(struct lowerer *l, int block, int chunks)
 {
     const struct tutti_algorithm *algorithm = l->algorithm;
     struct tutti_draft *draft = &l->draft;
-    int base = block * algorithm->chunks;
+    int base = block * chunks;
     if (!tutti_chunk_sends_read(&l->next, algorithm, &l->history, base))
         return false;
-    for (int first = 0, end; first < algorithm->chunks; first = end) {
+    for (int first = 0, end; first < chunks; first = end) {
         struct tutti_chunk_sends spare = l->chunk_sends;
         l->chunk_sends = l->next;
         l->next = spare;
-        for (end = first + 1; end < algorithm->chunks; end++) {
+        for (end = first + 1; end < chunks; end++) {
             if (!tutti_chunk_sends_read(&l->next, algorithm, &l->history, base + end))
                 return false;
             if (draft->shape.passes > 1 ||
                 !tutti_chunk_sends_match(algorithm, &l->chunk_sends, &l->next))
                 break;
         }
-        draft->pass = (base + first) % draft->shape.passes;
+        draft->pass = (base + first) % l->chunk_passes;
         draft->first_chunk = first;
         draft->chunk_count = end - first;
-        if (!tutti_flow_trace(&l->flow, block, &l->chunk_sends) ||
-            !tutti_emit(&l->emitter, &l->flow, draft))
+        if (!draft_chunks(l, base + first, block))
             return false;
     }
+    return true;
+}
+
+static bool draft_blocks(struct lowerer *l, int endpoint)
+{
+    const struct tutti_algorithm *algorithm = l->algorithm;
+    tutti_draft_free(&l->draft);
+    l->draft = (struct tutti_draft){
+        .endpoint = endpoint,
+        .images = algorithm->shifts ? &l->images : NULL,
+        .shape = {.chunks = algorithm->chunks * l->images.copy_count,
+                  .passes = l->chunk_passes * l->images.part_count},
+    };
+    int count = tutti_algorithm_chunk_count(algorithm),
+        chunks = TUTTI_MIN(algorithm->chunks, count);
+    for (int block = 0; block < count / chunks; block++)
+        if (!draft_block(l, block, chunks))
+            return false;
+    uint32_t margin = algorithm->shifts ? tutti_images_margin(&l->images) : 1;
+    l->draft.shape.level_units *= margin;
+    l->draft.shape.pass_units *= margin;
     return true;
 }
 
@@ -50,60 +89,89 @@ static bool draft_block(struct lowerer *l, int block)
 static enum tutti_status draft_program(struct lowerer *l, int endpoint, uint32_t frame_bytes,
                                        struct tutti_error *err)
 {
-    uint32_t chunks = l->algorithm->chunks, chunk_count = tutti_algorithm_chunk_count(l->algorithm);
+    uint32_t chunk_count = tutti_algorithm_chunk_count(l->algorithm);
     uint32_t frame_units = frame_bytes / TUTTI_GRAIN_BYTES;
-    for (uint32_t passes = 1;;) {
-        tutti_draft_free(&l->draft);
-        l->draft = (struct tutti_draft){.endpoint = endpoint,
-                                        .shape = {.chunks = chunks, .passes = passes}};
-        for (uint32_t block = 0; block < chunk_count / chunks; block++)
-            if (!draft_block(l, (int)block))
-                return tutti_fail_memory(err, "lowering an algorithm");
-        uint32_t units = l->draft.shape.level_units;
+    for (l->chunk_passes = 1; frame_units;) {
+        if (!draft_blocks(l, endpoint))
+            return tutti_fail_memory(err, "lowering an algorithm");
+        uint64_t units = l->draft.shape.level_units;
         if (units <= frame_units)
             return TUTTI_OK;
-        if (passes == chunk_count || !frame_units)
-            return tutti_fail(err, TUTTI_ERR_INPUT, "frames of %u bytes are too small for '%s'",
-                              frame_bytes, l->algorithm->name);
-        uint64_t enough = ((uint64_t)passes * units + frame_units - 1) / frame_units;
-        passes = TUTTI_MIN(enough, chunk_count);
+        /* Splitting the images can succeed only where a pass has few enough representatives. */
+        bool has_few =
+            tutti_divide_up(chunk_count, l->chunk_passes) * l->images.copy_count <= frame_units;
+        if (l->draft.images && has_few &&
+            tutti_images_split(&l->images, tutti_divide_up(units, frame_units)))
+            continue;
+        if (l->chunk_passes == chunk_count)
+            break;
+        uint64_t enough = tutti_divide_up(l->chunk_passes * units, frame_units);
+        l->chunk_passes = TUTTI_MIN(enough, chunk_count);
     }
+    return tutti_fail(err, TUTTI_ERR_INPUT, "frames of %u bytes are too small for '%s'",
+                      frame_bytes, l->algorithm->name);
 }
 
-static enum tutti_status lower_chunks(const struct tutti_algorithm *algorithm,
-                              const struct tutti_lowering *lowering, int endpoint,
-                              struct tutti_program **out, struct tutti_error *err)
+/* It frees the lowerer's working memory before the program is laid out, which needs as much. */
+static enum tutti_status lower_placed(struct lowerer *l, int endpoint, uint32_t frame_bytes,
+                                      struct tutti_program **out, struct tutti_error *err)
 {
-    struct lowerer l = {.algorithm = algorithm};
-    enum tutti_status status = tutti_placement_init(&l.placement, algorithm, lowering, err);
+    enum tutti_status status = tutti_history_init(&l->history, l->algorithm, err);
     if (status == TUTTI_OK)
-        status = tutti_history_init(&l.history, algorithm, err);
-    if (status == TUTTI_OK && !tutti_flow_init(&l.flow, &l.placement))
-        status = tutti_fail_memory(err, "lowering an algorithm");
+        status = tutti_flow_init(&l->flow, &l->placement)
+                     ? draft_program(l, endpoint, frame_bytes, err)
+                     : tutti_fail_memory(err, "lowering an algorithm");
+    tutti_emitter_free(&l->emitter);
+    tutti_flow_free(&l->flow);
+    free(l->chunk_sends.sends);
+    free(l->next.sends);
+    tutti_history_free(&l->history);
     if (status == TUTTI_OK)
-        status = draft_program(&l, endpoint, lowering->frame_bytes, err);
-    if (status == TUTTI_OK)
-        status = tutti_draft_finish(&l.draft, out, err);
-    tutti_draft_free(&l.draft);
-    tutti_emitter_free(&l.emitter);
-    tutti_flow_free(&l.flow);
-    free(l.chunk_sends.sends);
-    free(l.next.sends);
-    tutti_history_free(&l.history);
-    tutti_placement_free(&l.placement);
+        status = tutti_draft_finish(&l->draft, out, err);
+    tutti_draft_free(&l->draft);
     return status;
+}
+
+static enum tutti_status lower_expanded(const struct tutti_algorithm *algorithm,
+                                        const struct tutti_lowering *lowering, int endpoint,
+                                        struct tutti_program **out, struct tutti_error *err)
+{
+    struct tutti_algorithm *expanded;
+    TUTTI_TRY(tutti_algorithm_create_expanded(algorithm, &expanded, err));
+    enum tutti_status status = tutti_lower(expanded, lowering, endpoint, out, err);
+    tutti_algorithm_destroy(expanded);
+    return status;
+}
+
+static enum tutti_status lower_symmetric(struct lowerer *l, const struct tutti_lowering *lowering,
+                                         int endpoint, struct tutti_program **out,
+                                         struct tutti_error *err)
+{
+    bool hosts_move;
+    TUTTI_TRY(tutti_placement_init(&l->placement, l->algorithm, &l->in_file, err));
+    TUTTI_TRY(tutti_images_check_hosts(&l->placement, lowering, &hosts_move, err));
+    if (!hosts_move ||
+        (lowering->orders_by_endpoint && tutti_collective_reduces(l->algorithm->collective)))
+        return lower_expanded(l->algorithm, lowering, endpoint, out, err);
+    if (!tutti_images_init(&l->images, &l->placement, lowering, endpoint))
+        return tutti_fail_memory(err, "lowering an algorithm");
+    l->in_file.domains = l->images.domains;
+    l->in_file.reads_only = lowering->reads_only;
+    return lower_placed(l, endpoint, lowering->frame_bytes, out, err);
 }
 
 enum tutti_status tutti_lower(const struct tutti_algorithm *algorithm,
                               const struct tutti_lowering *lowering, int endpoint,
                               struct tutti_program **out, struct tutti_error *err)
 {
-    if (!algorithm->shifts)
-        return lower_chunks(algorithm, lowering, endpoint, out, err);
-    struct tutti_algorithm *expanded;
-    TUTTI_TRY(tutti_algorithm_create_expanded(algorithm, &expanded, err));
-    enum tutti_status status = lower_chunks(expanded, lowering, endpoint, out, err);
-    tutti_algorithm_destroy(expanded);
+    struct lowerer l = {.algorithm = algorithm, .images = {.copy_count = 1, .part_count = 1}};
+    enum tutti_status status;
+    if (algorithm->shifts)
+        status = lower_symmetric(&l, lowering, endpoint, out, err);
+    else if ((status = tutti_placement_init(&l.placement, algorithm, lowering, err)) == TUTTI_OK)
+        status = lower_placed(&l, endpoint, lowering->frame_bytes, out, err);
+    tutti_images_free(&l.images);
+    tutti_placement_free(&l.placement);
     return status;
 }
 

@@ -6,6 +6,14 @@
 #include "ir/algorithm.h"
 #include "runtime/lower/program.h"
 
+/* Runs a symmetric algorithm several times side by side, each on an equal part of every block, as
+ * NCCL does with a ring. What an endpoint does in one copy, its successor does in the next. The
+ * algorithm's sends must all be between ranks. All zero means once. */
+struct tutti_lowered_copies {
+    int count;
+    const int *successors; /* by endpoint: a permutation of the ranks */
+};
+
 /* Every endpoint must pass the same values. */
 struct tutti_lowering {
     /* By node. Ranks map one to one onto endpoints 0 to N - 1, and blocks follow them, so the
@@ -21,9 +29,11 @@ struct tutti_lowering {
     /* Operands are folded in the order of the communicator's ranks and not of the file's, so that
      * the bits do not depend on how the file was placed. */
     bool orders_by_endpoint;
+    struct tutti_lowered_copies copies;
 };
 
-/* The program is right out of place and in place, except for an alltoall in place. */
+/* The program is right out of place and in place, except for an alltoall in place. In a symmetric
+ * algorithm, every image of a chunk folds its operands as its representative does. */
 enum tutti_status tutti_lower(const struct tutti_algorithm *algorithm,
                               const struct tutti_lowering *lowering, int endpoint,
                               struct tutti_program **out, struct tutti_error *err);

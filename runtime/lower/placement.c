@@ -65,7 +65,7 @@ enum tutti_status tutti_placement_init(struct tutti_placement *placement,
         placed->endpoint = tutti_node_holds(node)
                                ? choose_endpoint(topology, lowering->endpoints, i, nearest[i])
                                : TUTTI_NONE;
-        if (placed->is_nic || (tutti_node_holds(node) && node->kind != TUTTI_NODE_RANK))
+        if (tutti_node_is_nic(node) || (tutti_node_holds(node) && node->kind != TUTTI_NODE_RANK))
             placed->path = tutti_hash_text(0, node->name) | 1;
     }
     free(nearest);
@@ -82,16 +82,16 @@ static int rank_endpoint(const struct tutti_placement *placement, int rank)
     return placement->nodes[placement->algorithm->topology->rank_nodes[rank]].endpoint;
 }
 
-struct tutti_block tutti_placement_block(const struct tutti_placement *placement, int block)
+struct tutti_block tutti_placement_block(const struct tutti_placement *placement, int64_t block)
 {
     const struct tutti_algorithm *algorithm = placement->algorithm;
     enum tutti_collective collective = algorithm->collective;
     int ranks = algorithm->topology->rank_count;
     int64_t blocks = tutti_collective_block_count(collective, ranks), callers_block = 0;
     if (blocks > 1)
-        callers_block = rank_endpoint(placement, block % ranks);
+        callers_block = rank_endpoint(placement, (int)(block % ranks));
     if (blocks > ranks)
-        callers_block += (int64_t)rank_endpoint(placement, block / ranks) * ranks;
+        callers_block += (int64_t)rank_endpoint(placement, (int)(block / ranks)) * ranks;
 
     struct tutti_block in_file = tutti_collective_block(collective, ranks, algorithm->root, block);
     struct tutti_block placed = tutti_collective_block(
@@ -119,6 +119,18 @@ static void find_nics(const struct tutti_placement *placement, const struct tutt
                                      i ? via[i - 1] : send->source, via[i]);
 }
 
+uint64_t tutti_placement_path(const struct tutti_placement *placement,
+                              const struct tutti_connector *connector)
+{
+    const int nodes[] = {connector->source_node, connector->source_nic, connector->destination_nic,
+                         connector->destination_node};
+    uint64_t path = 0;
+    for (size_t i = 0; i < TUTTI_LENGTH(nodes); i++)
+        if (nodes[i] != TUTTI_NONE && placement->nodes[nodes[i]].path)
+            path = tutti_hash_add(path + i, placement->nodes[nodes[i]].path);
+    return path;
+}
+
 struct tutti_connector tutti_placement_connector(const struct tutti_placement *placement, int node,
                                                  const struct tutti_send *send)
 {
@@ -131,11 +143,7 @@ struct tutti_connector tutti_placement_connector(const struct tutti_placement *p
                                         .destination_nic = TUTTI_NONE};
     if (send)
         find_nics(placement, send, &connector);
-    const int path_nodes[] = {node, connector.source_nic, connector.destination_nic, destination};
-    for (size_t i = 0; i < TUTTI_LENGTH(path_nodes); i++)
-        if (path_nodes[i] != TUTTI_NONE && placement->nodes[path_nodes[i]].path)
-            connector.path =
-                tutti_hash_add(connector.path + i, placement->nodes[path_nodes[i]].path);
+    connector.path = tutti_placement_path(placement, &connector);
     return connector;
 }
 

@@ -23,7 +23,7 @@ void tutti_placement_free(struct tutti_placement *placement);
 
 /* Describes a block. Its source and sink are ranks as the algorithm's file numbers them. Its
  * positions in the input and output follow the communicator's ranks. */
-struct tutti_block tutti_placement_block(const struct tutti_placement *placement, int block);
+struct tutti_block tutti_placement_block(const struct tutti_placement *placement, int64_t block);
 
 /* Without a `net` link, nothing tells at which end of a route a NIC stands. */
 bool tutti_connector_can_name_nic(const struct tutti_topology *topology, int node);
@@ -34,6 +34,10 @@ void tutti_connector_pass_nic(struct tutti_connector *connector,
 /* The outgoing connector of a send, or with no send, of `node` to itself. */
 struct tutti_connector tutti_placement_connector(const struct tutti_placement *placement, int node,
                                                  const struct tutti_send *send);
+
+/* The path of a connector, from the nodes that it names. */
+uint64_t tutti_placement_path(const struct tutti_placement *placement,
+                              const struct tutti_connector *connector);
 
 /* Whether the ends of a send can reach each other's buffers. */
 bool tutti_placement_is_direct(const struct tutti_placement *placement,

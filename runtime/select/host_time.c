@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "ir/orbits.h"
+#include "ir/peers.h"
 #include "runtime/select/policy.h"
 #include "support/array.h"
 
@@ -13,32 +15,34 @@ enum tutti_status tutti_host_work_measure(const struct tutti_algorithm *algorith
                                           struct tutti_host_work *work, struct tutti_error *err)
 {
     const struct tutti_topology *topology = algorithm->topology;
+    const struct tutti_shifts *shifts = algorithm->shifts;
     size_t ranks = topology->rank_count;
     struct counts *counts = tutti_array_create(2 * ranks, sizeof *counts); /* sent, then received */
-    int *last_steps = tutti_array_create(ranks * ranks, sizeof *last_steps); /* counting from 1 */
-    bool has_memory = counts && last_steps;
-    for (int step = 0; has_memory && step < algorithm->step_count; step++)
+    struct tutti_peers peers;
+    bool has_memory = tutti_peers_init(&peers, algorithm) && counts;
+    for (int step = 0; has_memory && step < algorithm->step_count; step++) {
+        tutti_peers_count(&peers, step, step + 1);
+        for (const int *rank = peers.active; rank < peers.active + peers.active_count; rank++) {
+            counts[*rank].frames += peers.counts[*rank].receivers;
+            counts[ranks + *rank].frames += peers.counts[*rank].senders;
+        }
         for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
             const struct tutti_send *send = &algorithm->steps[step].sends[i];
-            int from = topology->nodes[send->source].rank;
-            int to = topology->nodes[send->destination].rank;
-            bool is_new = last_steps[from * ranks + to] != step + 1;
-            last_steps[from * ranks + to] = step + 1;
-            counts[from].frames += is_new;
-            counts[from].chunks++;
-            counts[ranks + to].frames += is_new;
-            counts[ranks + to].chunks++;
+            counts[tutti_shifts_leader(shifts, topology->nodes[send->source].rank)].chunks++;
+            counts[ranks + tutti_shifts_leader(shifts, topology->nodes[send->destination].rank)]
+                .chunks++;
         }
+    }
     double share = 1.0 / algorithm->chunks /
                    tutti_collective_message_blocks(algorithm->collective, topology->rank_count);
-    *work = (struct tutti_host_work){.moved = (double)algorithm->send_count * share};
+    *work = (struct tutti_host_work){.moved = (double)tutti_algorithm_all_sends(algorithm) * share};
     for (size_t i = 0; has_memory && i < 2 * ranks; i++) {
         work->most_frames = fmax(work->most_frames, (double)counts[i].frames);
         work->most_moved = fmax(work->most_moved, (double)counts[i].chunks * share);
-        work->frames += i < ranks ? (double)counts[i].frames : 0;
+        work->frames += i < ranks ? (double)counts[i].frames * (shifts ? shifts->order : 1) : 0;
     }
     free(counts);
-    free(last_steps);
+    tutti_peers_free(&peers);
     return has_memory ? TUTTI_OK : tutti_fail_memory(err, "counting an algorithm's frames");
 }
 

@@ -6,8 +6,10 @@
 
 #include <stdio.h>
 
+#include "ir/peers.h"
 #include "runtime/select/policy.h"
 #include "support/array.h"
+#include "support/random.h"
 
 static bool share_host(const struct tutti_rank_set *rank_set, int a, int b)
 {
@@ -143,23 +145,6 @@ enum tutti_status tutti_rank_set_routes(const struct tutti_rank_set *rank_set,
     return status;
 }
 
-/* `talks` is by sender and then receiver. Returns the most peers that a rank has in one direction.
- */
-static int most_slow_peers(const struct tutti_rank_set *rank_set, const bool *talks)
-{
-    int ranks = rank_set->ranks, most = 0;
-    for (int rank = 0; rank < ranks; rank++) {
-        int sends_to = 0, hears_from = 0;
-        for (int peer = 0; peer < ranks; peer++) {
-            bool is_slow = !have_peer_access(rank_set, rank, peer);
-            sends_to += is_slow && talks[rank * ranks + peer];
-            hears_from += is_slow && talks[peer * ranks + rank];
-        }
-        most = TUTTI_MAX(most, TUTTI_MAX(sends_to, hears_from));
-    }
-    return most;
-}
-
 enum tutti_status tutti_rank_set_charge_peers(const struct tutti_rank_set *rank_set,
                                               const struct tutti_algorithm *algorithm,
                                               struct tutti_cost *cost, struct tutti_error *err)
@@ -168,16 +153,18 @@ enum tutti_status tutti_rank_set_charge_peers(const struct tutti_rank_set *rank_
      * bytes over those links several times. */
     if (tutti_collective_is_flow(algorithm->collective))
         return TUTTI_OK;
-    bool *talks = tutti_array_create((size_t)rank_set->ranks * rank_set->ranks, sizeof *talks);
-    if (!talks)
+    struct tutti_peers counter;
+    int *groups = tutti_array_create(rank_set->ranks, sizeof *groups);
+    bool has_memory = tutti_peers_init(&counter, algorithm) && groups;
+    for (int rank = 0; has_memory && rank < rank_set->ranks; rank++)
+        groups[rank] = (int)tutti_hash_add(rank_set->identities[rank].machine,
+                                           rank_set->peer_groups ? rank_set->peer_groups[rank] : 0);
+    counter.groups = groups;
+    int peers = has_memory ? tutti_peers_count(&counter, 0, algorithm->step_count) : 0;
+    tutti_peers_free(&counter);
+    free(groups);
+    if (!has_memory)
         return tutti_fail_memory(err, "counting an algorithm's peers");
-    for (int step = 0; step < algorithm->step_count; step++)
-        for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
-            const struct tutti_send *send = &algorithm->steps[step].sends[i];
-            talks[send->source * rank_set->ranks + send->destination] = true;
-        }
-    int peers = most_slow_peers(rank_set, talks);
-    free(talks);
     cost->round_us_per_byte *= 1 + TUTTI_SELECT_SLOWDOWN_PER_PEER * TUTTI_MAX(peers - 1, 0);
     return TUTTI_OK;
 }

@@ -7,6 +7,11 @@
 /* Up to this many ranks, every classic is built when no file fits. In a larger job only those with
  * few sends and connections are, since building and connecting the others takes too long. */
 #define TUTTI_SELECT_FEW_RANKS 16
+/* Past this many, classics are built without a table of routes. Up to here that table, and the
+ * sends of all blocks, take some tens of milliseconds, and rails can follow hosts of any sizes. */
+#define TUTTI_SELECT_MANY_RANKS 128
+/* The most rails that such a classic gives a chunk each. No host has more NICs. */
+#define TUTTI_SELECT_MOST_RAILS 16
 
 /* This much of a folder is read when it is loaded, and so survives the folder's removal. The folder
  * of a large cluster has gigabytes, of which a job uses little, so the rest is read on first use.

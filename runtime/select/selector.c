@@ -4,6 +4,7 @@
 #include "ir/verify.h"
 #include "runtime/select/ambiguity.h"
 #include "runtime/select/invariant.h"
+#include "runtime/select/large_classics.h"
 #include "runtime/select/machine.h"
 #include "runtime/select/policy.h"
 #include "runtime/select/roots.h"
@@ -26,6 +27,7 @@ void tutti_selector_clear(struct tutti_selector *selector)
     tutti_selector_clear_synthesized(selector);
     tutti_tuning_clear(&selector->tuning);
     tutti_routes_destroy(selector->routes);
+    tutti_host_layout_destroy(selector->layout);
     free(selector->forced_name);
     free(selector->sum_tree);
     *selector = (struct tutti_selector){0};
@@ -223,20 +225,39 @@ static void consider(struct search *search, struct tutti_select_candidate *candi
     }
 }
 
+static bool is_large(const struct search *search)
+{
+    return search->selector->layout && !search->sum_tree;
+}
+
+static enum tutti_status build_algorithm(struct search *search, const struct tutti_engine *classic,
+                                         struct tutti_algorithm **out,
+                                         struct tutti_lowered_copies *copies,
+                                         struct tutti_error *err)
+{
+    struct tutti_selector *selector = search->selector;
+    if (is_large(search) &&
+        tutti_large_classic_exists(selector->layout, classic, search->call->kind))
+        return tutti_large_classic_build(selector->layout, classic, search->call->kind,
+                                         search->call->root, out, copies, err);
+    if (!selector->routes)
+        TUTTI_TRY(
+            tutti_rank_set_routes(&selector->rank_set, selector->device, &selector->routes, err));
+    struct tutti_problem problem = {selector->routes, search->call->kind,
+                                    .root = search->call->root};
+    return search->sum_tree
+               ? tutti_classic_build_under(classic, &problem, search->sum_tree, NULL, out, err)
+               : classic->build_fixed(&problem, NULL, out, err);
+}
+
 static enum tutti_status build_classic(struct search *search, const struct tutti_engine *classic,
                                        struct tutti_error *err)
 {
     struct tutti_selector *selector = search->selector;
-    if (!selector->routes)
-        TUTTI_TRY(
-            tutti_rank_set_routes(&selector->rank_set, selector->device, &selector->routes, err));
     struct tutti_algorithm *algorithm;
     struct tutti_entry *entry;
-    struct tutti_problem problem = {selector->routes, search->call->kind,
-                                    .root = search->call->root};
-    TUTTI_TRY(search->sum_tree ? tutti_classic_build_under(classic, &problem, search->sum_tree,
-                                                           NULL, &algorithm, err)
-                               : classic->build_fixed(&problem, NULL, &algorithm, err));
+    struct tutti_lowered_copies copies = {0};
+    TUTTI_TRY(build_algorithm(search, classic, &algorithm, &copies, err));
     enum tutti_status status = tutti_algorithm_rename(algorithm, err, "%s", classic->name);
     if (status == TUTTI_OK)
         status = tutti_algorithm_verify(algorithm, err);
@@ -252,8 +273,10 @@ static enum tutti_status build_classic(struct search *search, const struct tutti
         status = tutti_host_work_measure(algorithm, &host_work, err);
     if (status == TUTTI_OK)
         status = tutti_selector_add_candidate(selector, entry, TUTTI_ORIGIN_CLASSIC, err);
-    if (status == TUTTI_OK)
+    if (status == TUTTI_OK) {
         selector->candidates->host_work = host_work;
+        selector->candidates->copies = copies;
+    }
     tutti_entry_release(entry);
     return status;
 }
@@ -294,6 +317,8 @@ static bool is_affordable(const struct search *search, const struct tutti_engine
 {
     const struct tutti_rank_set *rank_set = &search->selector->rank_set;
     bool on_gpus = search->selector->device == TUTTI_DEVICE_CUDA;
+    if (is_large(search))
+        return tutti_large_classic_exists(search->selector->layout, classic, search->call->kind);
     /* A connection between host buffers is not tied to one NIC, so rails would only add
      * connections. */
     if (classic->follows_rails)
@@ -458,6 +483,9 @@ enum tutti_status tutti_selector_choose(struct tutti_selector *selector,
         .bytes = (double)call->count * (double)tutti_type_bytes(call->type) *
                  tutti_collective_message_blocks(call->kind, ranks),
     };
+    if (ranks > TUTTI_SELECT_MANY_RANKS && !selector->layout)
+        TUTTI_TRY(tutti_host_layout_create(&selector->rank_set, selector->device, &selector->layout,
+                                           err));
     if (selector->settings->invariant && tutti_collective_reduces(call->kind)) {
         TUTTI_TRY(tutti_selector_fix_sum_tree(selector, err));
         search.sum_tree = selector->sum_tree;

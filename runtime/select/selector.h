@@ -4,6 +4,7 @@
 #define TUTTI_RUNTIME_SELECT_SELECTOR_H
 
 #include "ir/routes.h"
+#include "runtime/lower/lower.h"
 #include "runtime/select/catalogue.h"
 #include "runtime/select/host_time.h"
 #include "runtime/select/mapping.h"
@@ -36,6 +37,7 @@ struct tutti_select_candidate {
     struct tutti_rank_map *rank_map;    /* NULL when it is for another number of ranks */
     uint64_t digest;
     struct tutti_host_work host_work;       /* of a classic, where the selector has `cores` */
+    struct tutti_lowered_copies copies;     /* of a classic in a large job */
     bool is_fallback;                       /* a classic that calls may get without asking */
     bool follows_sum_tree, breaks_sum_tree; /* a file; neither until it has been checked */
     struct tutti_variant *variants;         /* the planner's */
@@ -60,7 +62,8 @@ struct tutti_selector {
     struct tutti_rank_map *rank_maps;
     struct tutti_synthesized *synthesized;
     struct tutti_tuning tuning;
-    struct tutti_routes *routes; /* of the hosts seen, from the first classic on */
+    struct tutti_routes *routes;      /* of the hosts seen, from the first classic on */
+    struct tutti_host_layout *layout; /* in a large job, the same */
     /* At most one of these: what tutti_comm_use asked for. */
     struct tutti_select_candidate *forced_file;
     char *forced_name;

@@ -68,17 +68,19 @@ static enum tutti_status report(const struct tutti_invocation *call, const char 
     return tutti_cli_print_json(json, err);
 }
 
-static enum tutti_status export(const struct settings *settings,
-                                const struct tutti_msccl_options *options,
-                                const struct tutti_algorithm *algorithm,
-                                struct tutti_export_summary *summary, struct tutti_error *err) {
-    if (settings->format ==
-        EXPANDED){snprintf(summary->text, sizeof summary->text, "'%.100s' with all its %zu sends",
-                           algorithm->name, algorithm->send_count);
-                  return tutti_algorithm_save(algorithm, settings->output, err);}
-return settings->format == MSCCL_XML
-           ? tutti_msccl_export(algorithm, options, settings->output, summary, err)
-           : tutti_nccl_graph_export(algorithm, settings->output, summary, err);
+static enum tutti_status write_out(const struct settings *settings,
+                                   const struct tutti_msccl_options *options,
+                                   const struct tutti_algorithm *algorithm,
+                                   struct tutti_export_summary *summary, struct tutti_error *err)
+{
+    if (settings->format == EXPANDED) {
+        snprintf(summary->text, sizeof summary->text, "'%.100s' with all its %zu sends",
+                 algorithm->name, algorithm->send_count);
+        return tutti_algorithm_save(algorithm, settings->output, err);
+    }
+    return settings->format == MSCCL_XML
+               ? tutti_msccl_export(algorithm, options, settings->output, summary, err)
+               : tutti_nccl_graph_export(algorithm, settings->output, summary, err);
 }
 
 static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *err)
@@ -92,7 +94,7 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     struct tutti_algorithm *algorithm;
     TUTTI_TRY(tutti_algorithm_load(call->operands[0], &algorithm, err));
     struct tutti_export_summary summary;
-    enum tutti_status status = export(settings, &options, algorithm, &summary, err);
+    enum tutti_status status = write_out(settings, &options, algorithm, &summary, err);
     tutti_algorithm_destroy(algorithm);
     if (status == TUTTI_ERR_UNSUPPORTED)
         tutti_error_prefix(err, "%s", tutti_file_origin(call->operands[0]));

@@ -6,6 +6,8 @@
 
 #include <cmocka.h>
 
+#include "ir/orbits.h"
+
 /* The state of one chunk while its sends are chosen. Each partial sum is represented by the set of
  * nodes that hold it. */
 struct walk {
@@ -89,7 +91,7 @@ static void copy_sum(struct walk *t)
 
 static void add_chunk(struct walk *t, struct tutti_block block)
 {
-    int ranks = t->node_count - 1;
+    int ranks = t->algorithm->topology->rank_count;
     t->sum_count = block.source == TUTTI_EVERY_RANK ? ranks : 1;
     for (int sum = 0; sum < t->sum_count; sum++)
         t->holders[sum] = 1U << (block.source == TUTTI_EVERY_RANK ? sum : block.source);
@@ -100,6 +102,24 @@ static void add_chunk(struct walk *t, struct tutti_block block)
         else
             copy_sum(t);
     }
+}
+
+static void add_chunks(struct tutti_algorithm *algorithm, int node_count,
+                       struct tutti_random *random)
+{
+    uint64_t seed = 0;
+    for (int chunk = 0; chunk < tutti_algorithm_chunk_count(algorithm); chunk++) {
+        /* Chunks that share a seed get the same sends. */
+        if (chunk == 0 || tutti_random_below(random, 2))
+            seed = tutti_random_next(random);
+        struct walk walk = {algorithm, {seed}, .chunk = chunk, .node_count = node_count};
+        int64_t block = algorithm->shifts ? tutti_representative_image(algorithm, chunk, 0).block
+                                          : chunk / algorithm->chunks;
+        add_chunk(&walk,
+                  tutti_collective_block(algorithm->collective, algorithm->topology->rank_count,
+                                         algorithm->root, block));
+    }
+    assert_int_equal(tutti_algorithm_finish(algorithm, NULL), TUTTI_OK);
 }
 
 struct tutti_algorithm *test_random_algorithm(struct tutti_random *random,
@@ -113,14 +133,50 @@ struct tutti_algorithm *test_random_algorithm(struct tutti_random *random,
         tutti_algorithm_create("random", topology, collective, root, chunks, &algorithm, NULL),
         TUTTI_OK);
     tutti_topology_release(topology);
-    uint64_t seed = 0;
-    for (int chunk = 0; chunk < tutti_algorithm_chunk_count(algorithm); chunk++) {
-        /* Chunks that share a seed get the same sends. */
-        if (chunk == 0 || tutti_random_below(random, 2))
-            seed = tutti_random_next(random);
-        struct walk walk = {algorithm, {seed}, .chunk = chunk, .node_count = ranks + 1};
-        add_chunk(&walk, tutti_collective_block(collective, ranks, root, chunk / chunks));
+    add_chunks(algorithm, ranks + 1, random);
+    return algorithm;
+}
+
+static int draw_divisor(struct tutti_random *random, int number)
+{
+    int divisor = 1 + tutti_random_below(random, number);
+    while (number % divisor)
+        divisor++;
+    return divisor;
+}
+
+static struct tutti_shifts *create_shifts(struct tutti_random *random, int ranks)
+{
+    int order[TEST_RANDOM_MAX_NODES] = {0}, images[2 * TEST_RANDOM_MAX_NODES], nodes = ranks + 1;
+    for (int rank = 0; rank < ranks; rank++) {
+        int other = tutti_random_below(random, rank + 1);
+        order[rank] = order[other];
+        order[other] = rank;
     }
-    assert_int_equal(tutti_algorithm_finish(algorithm, NULL), TUTTI_OK);
+    int inner = draw_divisor(random, ranks), outer = draw_divisor(random, ranks / inner) * inner;
+    for (int i = 0; i < ranks; i++) {
+        images[order[i]] = order[i - i % outer + (i + inner) % outer];
+        images[nodes + order[i]] = order[i - i % inner + (i + 1) % inner];
+    }
+    images[ranks] = images[nodes + ranks] = ranks;
+    struct tutti_topology *topology = create_mesh(ranks);
+    struct tutti_shifts *shifts = NULL;
+    assert_int_equal(tutti_shifts_create(topology, 2, images, &shifts, NULL), TUTTI_OK);
+    tutti_topology_release(topology);
+    return shifts;
+}
+
+struct tutti_algorithm *test_random_symmetric_algorithm(struct tutti_random *random,
+                                                        enum tutti_collective collective, int ranks,
+                                                        int chunks)
+{
+    struct tutti_shifts *shifts = create_shifts(random, ranks);
+    struct tutti_algorithm *algorithm = NULL;
+    chunks *= collective == TUTTI_ALLREDUCE ? shifts->order : 1;
+    assert_int_equal(
+        tutti_algorithm_create_symmetric("random", shifts, collective, chunks, &algorithm, NULL),
+        TUTTI_OK);
+    tutti_shifts_release(shifts);
+    add_chunks(algorithm, ranks + (tutti_random_below(random, 4) == 0), random);
     return algorithm;
 }

@@ -13,4 +13,10 @@ struct tutti_algorithm *test_random_algorithm(struct tutti_random *random,
                                               enum tutti_collective collective, int ranks,
                                               int chunks);
 
+/* The same under a random symmetry of two axes, which leaves the aggregator in place. An allreduce
+ * has `chunks` representatives. */
+struct tutti_algorithm *test_random_symmetric_algorithm(struct tutti_random *random,
+                                                        enum tutti_collective collective, int ranks,
+                                                        int chunks);
+
 #endif

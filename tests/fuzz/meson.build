@@ -15,6 +15,7 @@ fuzz_targets = {
   'algorithm': [['algorithm.c', 'exports.c'], synth_parts],
   'matrix': [['matrix.c'], matrix],
   'collective': [['collective.c'], algorithms],
+  'symmetry': [['symmetry.c'], ir],
   'certificate': [['certificate.c'], encoders],
   'msccl': [['imports.c', 'exports.c'], synth_parts],
   'nccl-graph': [['imports.c', 'exports.c'], synth_parts],

@@ -1,6 +1,6 @@
 test('claims', executable('test-claims', 'test_claims.c', dependencies: fixtures), suite: 'ir')
 
-foreach name : ['algorithm', 'routes']
+foreach name : ['algorithm', 'repeats', 'routes']
   test(
     name,
     executable('test-' + name, 'test_@0@.c'.format(name), dependencies: [algorithms, fixtures]),

@@ -21,6 +21,17 @@ foreach name, suites : {
   test(name, program, suite: ['runtime'] + suites, timeout: 600)
 endforeach
 
+same_bits = executable('same-bits', 'same_bits.c', dependencies: conformance)
+test(
+  'symmetry',
+  python,
+  args: files('test_symmetry.py'),
+  env: python_tests_env,
+  depends: [synth, tutti_perf, same_bits],
+  suite: 'runtime',
+  timeout: 300,
+)
+
 test_comm = executable(
   'test-comm',
   'test_comm.c',

@@ -8,7 +8,7 @@
 
 #include "support/array.h"
 
-#define MAX_ENDPOINTS 8
+#define MAX_ENDPOINTS 20
 #define MAX_CONNECTORS 64
 #define MAX_FRAMES 4
 
@@ -96,8 +96,10 @@ static void run_instruction(const struct machine *machine, int self, struct tutt
     assert_true(instruction->source_count && instruction->destination_count);
     for (size_t i = 0; i < extent.bytes / sizeof(uint64_t); i++) {
         uint64_t value = locate(machine, self, tick, operands[0], extent)[i];
-        for (int k = 1; k < instruction->source_count; k++)
-            value = reference_reduce(value, locate(machine, self, tick, operands[k], extent)[i]);
+        for (int k = 1; k < instruction->source_count; k++) {
+            uint64_t term = locate(machine, self, tick, operands[k], extent)[i];
+            value = machine->members[self].adds ? value + term : reference_reduce(value, term);
+        }
         if (instruction->completes)
             value = reference_complete(value);
         for (int k = 0; k < instruction->destination_count; k++)

@@ -11,6 +11,7 @@ struct endpoint {
     const struct tutti_program *program;
     const uint64_t *input;
     uint64_t *output;
+    bool adds; /* in place of reference_reduce, where any order will do */
 };
 
 /* Neither commutative nor associative, so that any other order of reduction shows. */

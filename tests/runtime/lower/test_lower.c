@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "ir/orbits.h"
 #include "ir/verify.h"
 #include "runtime/lower/lower.h"
 #include "support/array.h"
@@ -16,6 +17,8 @@
 
 struct trial {
     struct tutti_algorithm *algorithm;
+    struct tutti_algorithm
+        *symmetric; /* or NULL; it is lowered, and `algorithm` is its expansion */
     int ranks, member_count;
     int endpoints[TEST_RANDOM_MAX_NODES], domains[TEST_RANDOM_MAX_NODES];
     size_t count;
@@ -67,6 +70,24 @@ static void follow_step(const struct tutti_step *step, int chunk, struct held *n
             nodes[node] = reduce_arrivals(arrivals[node], counts[node]);
 }
 
+/* The rank's place in the order of a chunk's operands. A symmetric algorithm that uses the
+ * aggregator is lowered as its expansion, since no rank that hosts that can move with it. */
+static int place_in_sum(const struct trial *t, int chunk, int rank)
+{
+    const struct tutti_algorithm *algorithm = t->symmetric;
+    for (int step = 0; algorithm && step < algorithm->step_count; step++)
+        for (size_t i = 0; i < algorithm->steps[step].send_count; i++)
+            if (algorithm->steps[step].sends[i].destination == t->ranks)
+                return rank;
+    if (!algorithm || !tutti_collective_reduces(algorithm->collective))
+        return rank;
+    const struct tutti_shifts *shifts = algorithm->shifts;
+    int element = algorithm->collective == TUTTI_ALLREDUCE
+                      ? chunk / tutti_algorithm_chunk_count(algorithm)
+                      : shifts->rank_elements[chunk / algorithm->chunks];
+    return tutti_shifts_move(shifts, tutti_shifts_subtract(shifts, 0, element), rank);
+}
+
 static void check_element(const struct trial *t, int block_number, size_t element)
 {
     const struct tutti_algorithm *algorithm = t->algorithm;
@@ -80,12 +101,13 @@ static void check_element(const struct trial *t, int block_number, size_t elemen
     size_t input = element + (split_input ? t->endpoints[block.sink] * t->count : 0);
     size_t output = element + (split_output ? t->endpoints[block.source] * t->count : 0);
 
+    int chunk =
+        block_number * algorithm->chunks + element * sizeof(uint64_t) / t->table.chunk_bytes;
     struct held nodes[TEST_RANDOM_MAX_NODES] = {{0}};
     for (int rank = 0; rank < t->ranks; rank++)
         if (block.source == TUTTI_EVERY_RANK || block.source == rank)
-            nodes[rank] = (struct held){datum(t->endpoints[rank], input), 1U << rank};
-    int chunk =
-        block_number * algorithm->chunks + element * sizeof(uint64_t) / t->table.chunk_bytes;
+            nodes[rank] =
+                (struct held){datum(t->endpoints[rank], input), 1U << place_in_sum(t, chunk, rank)};
     for (int step = 0; step < algorithm->step_count; step++)
         follow_step(&algorithm->steps[step], chunk, nodes);
     for (int rank = 0; rank < t->ranks; rank++) {
@@ -126,13 +148,25 @@ static void place_nodes(struct trial *t, struct tutti_random *random)
     t->endpoints[t->ranks] = t->member_count > t->ranks ? t->ranks : TUTTI_NONE;
 }
 
-static void run_trial(struct trial *t, enum tutti_collective collective,
-                      struct tutti_random *random)
+static void draw_algorithm(struct trial *t, enum tutti_collective collective, bool is_symmetric,
+                           struct tutti_random *random)
 {
     t->ranks = 1 + tutti_random_below(random, collective == TUTTI_ALLTOALL ? 4 : 7);
-    t->algorithm =
-        test_random_algorithm(random, collective, t->ranks, 1 + tutti_random_below(random, 5));
+    int chunks = 1 + tutti_random_below(random, 5);
+    if (is_symmetric) {
+        t->symmetric = test_random_symmetric_algorithm(random, collective, t->ranks, chunks);
+        assert_int_equal(tutti_algorithm_verify(t->symmetric, NULL), TUTTI_OK);
+        assert_int_equal(tutti_algorithm_create_expanded(t->symmetric, &t->algorithm, NULL),
+                         TUTTI_OK);
+    } else {
+        t->algorithm = test_random_algorithm(random, collective, t->ranks, chunks);
+    }
     assert_int_equal(tutti_algorithm_verify(t->algorithm, NULL), TUTTI_OK);
+}
+
+static void run_trial(struct trial *t, struct tutti_random *random)
+{
+    enum tutti_collective collective = t->algorithm->collective;
     t->count = tutti_random_below(random, MAX_COUNT + 1);
     place_nodes(t, random);
     struct tutti_lowering lowering = {.endpoints = t->endpoints};
@@ -142,7 +176,8 @@ static void run_trial(struct trial *t, enum tutti_collective collective,
 
     struct tutti_program *programs[TEST_RANDOM_MAX_NODES] = {0};
     for (int self = 0; self < t->member_count; self++) {
-        assert_int_equal(tutti_lower(t->algorithm, &lowering, self, &programs[self], NULL),
+        assert_int_equal(tutti_lower(t->symmetric ? t->symmetric : t->algorithm, &lowering, self,
+                                     &programs[self], NULL),
                          TUTTI_OK);
         assert_memory_equal(&programs[self]->shape, &programs[0]->shape, sizeof programs[0]->shape);
         for (uint32_t i = 0; lowering.reads_only && i < programs[self]->operand_count; i++)
@@ -168,15 +203,17 @@ static void run_trial(struct trial *t, enum tutti_collective collective,
 
     for (int self = 0; self < t->member_count; self++)
         tutti_program_destroy(programs[self]);
-    tutti_algorithm_destroy(t->algorithm);
 }
 
-static void run_trials(enum tutti_collective collective, int count)
+static void run_trials(enum tutti_collective collective, bool is_symmetric, int count)
 {
     for (int seed = 0; seed < count; seed++) {
         struct trial *trial = test_calloc(1, sizeof *trial);
         struct tutti_random random = {tutti_hash_add(collective, seed)};
-        run_trial(trial, collective, &random);
+        draw_algorithm(trial, collective, is_symmetric, &random);
+        run_trial(trial, &random);
+        tutti_algorithm_destroy(trial->algorithm);
+        tutti_algorithm_destroy(trial->symmetric);
         test_free(trial);
     }
 }
@@ -185,7 +222,15 @@ static void programs_compute_what_their_algorithms_say(void **state)
 {
     (void)state;
     for (int collective = 0; collective < TUTTI_COLLECTIVE_COUNT; collective++)
-        run_trials(collective, collective == TUTTI_ALLREDUCE ? 3000 : 200);
+        run_trials(collective, false, collective == TUTTI_ALLREDUCE ? 3000 : 200);
+}
+
+static void symmetric_programs_compute_what_their_expansions_say(void **state)
+{
+    (void)state;
+    for (int collective = 0; collective < TUTTI_COLLECTIVE_COUNT; collective++)
+        if (!tutti_collective_has_root(collective))
+            run_trials(collective, true, collective == TUTTI_ALLREDUCE ? 1000 : 200);
 }
 
 static void a_transfer_moves_one_block(void **state)
@@ -197,7 +242,7 @@ static void a_transfer_moves_one_block(void **state)
     uint64_t input[33], output[33] = {0};
     for (size_t i = 0; i < TUTTI_LENGTH(input); i++)
         input[i] = datum(0, i);
-    const struct endpoint members[] = {{sender, input, NULL}, {receiver, NULL, output}};
+    const struct endpoint members[] = {{sender, .input = input}, {receiver, .output = output}};
     const struct tutti_pacing pacing = {64, 1, 1, 64, 16, 0};
     struct tutti_timetable table = tutti_timetable_make(&sender->shape, &pacing, sizeof input);
     interpret_programs(members, 2, &table, pacing.frame_bytes, 0, &(struct tutti_random){0});
@@ -222,6 +267,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(programs_compute_what_their_algorithms_say),
+        cmocka_unit_test(symmetric_programs_compute_what_their_expansions_say),
         cmocka_unit_test(a_transfer_moves_one_block),
         cmocka_unit_test(a_timetable_covers_a_block_past_4_gib),
     };

@@ -1,6 +1,5 @@
 /* Shows that reading, verifying and lowering take time and memory in proportion to the sends. */
 #include <errno.h>
-#include <malloc.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,16 +8,19 @@
 #include "ir/json.h"
 #include "ir/verify.h"
 #include "runtime/lower/lower.h"
+#include "runtime/select/entry.h"
 #include "support/array.h"
 #include "support/cli.h"
-#include "support/clock.h"
 #include "support/json.h"
+#include "tools/bench/scaling/measure.h"
 #include "topologies/source.h"
 
-enum { SIZES = 3, REPEATS = 3, FRAME_BYTES = 1 << 16 };
+enum { SIZES = 3, FRAME_BYTES = 1 << 16 };
 
 struct settings {
     int ranks;
+    const char *file;
+    bool plans;
 };
 
 struct subject {
@@ -26,21 +28,24 @@ struct subject {
     struct tutti_algorithm *algorithm;
 };
 
-static enum tutti_status load(struct subject *subject, struct tutti_error *err)
+static enum tutti_status load(void *context, struct tutti_error *err)
 {
+    const struct subject *subject = context;
     struct tutti_algorithm *algorithm = NULL;
-    enum tutti_status status = tutti_algorithm_load(subject->path, &algorithm, err);
+    enum tutti_status status = tutti_algorithm_load_compact(subject->path, &algorithm, err);
     tutti_algorithm_destroy(algorithm);
     return status;
 }
 
-static enum tutti_status verify(struct subject *subject, struct tutti_error *err)
+static enum tutti_status verify(void *context, struct tutti_error *err)
 {
+    const struct subject *subject = context;
     return tutti_algorithm_verify(subject->algorithm, err);
 }
 
-static enum tutti_status lower(struct subject *subject, struct tutti_error *err)
+static enum tutti_status lower(void *context, struct tutti_error *err)
 {
+    const struct subject *subject = context;
     struct tutti_program *program = NULL;
     struct tutti_lowering lowering = {.frame_bytes = FRAME_BYTES};
     enum tutti_status status = tutti_lower(subject->algorithm, &lowering, 0, &program, err);
@@ -48,50 +53,32 @@ static enum tutti_status lower(struct subject *subject, struct tutti_error *err)
     return status;
 }
 
+/* What a rank does with a file that no index describes. */
+static enum tutti_status load_and_lower(void *context, struct tutti_error *err)
+{
+    struct subject own = {((const struct subject *)context)->path, NULL};
+    struct tutti_entry *entry;
+    TUTTI_TRY(tutti_algorithm_load_without_claims(own.path, &own.algorithm, err));
+    TUTTI_TRY(tutti_entry_create(own.algorithm, own.path, &entry, err));
+    enum tutti_status status = lower(&own, err);
+    tutti_entry_release(entry);
+    return status;
+}
+
 static const struct phase {
     const char *name;
-    enum tutti_status (*run)(struct subject *subject, struct tutti_error *err);
-} PHASES[] = {{"read and verify", load}, {"verify", verify}, {"lower one rank", lower}};
-
-static double cpu_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / TUTTI_NS_PER_S;
-}
-
-/* The most that has been resident since the last reset, or NaN. */
-static double peak_bytes(void)
-{
-    FILE *status = fopen("/proc/self/status", "re");
-    double bytes = NAN;
-    for (char line[256]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            bytes = 1024 * strtod(line + 6, NULL);
-    if (status)
-        fclose(status);
-    return bytes;
-}
-
-static bool reset_peak(void)
-{
-    malloc_trim(0);
-    FILE *control = fopen("/proc/self/clear_refs", "we");
-    if (control)
-        fputs("5", control);
-    return control && fclose(control) == 0;
-}
+    enum tutti_status (*run)(void *subject, struct tutti_error *err);
+} PHASES[] = {{"read and verify", load},
+              {"verify", verify},
+              {"lower one rank", lower},
+              {"load and lower", load_and_lower}};
 
 static enum tutti_status measure(const struct tutti_invocation *call, const struct phase *phase,
                                  struct subject *subject, struct tutti_error *err)
 {
-    double seconds = INFINITY, bytes = NAN;
-    for (int repeat = 0; repeat < REPEATS; repeat++) {
-        double before = reset_peak() ? peak_bytes() : NAN, start = cpu_seconds();
-        TUTTI_TRY(phase->run(subject, err));
-        seconds = fmin(seconds, cpu_seconds() - start);
-        bytes = fmin(bytes, peak_bytes() - before);
-    }
+    struct tutti_bench_use use;
+    TUTTI_TRY(tutti_bench_measure(phase->run, subject, &use, err));
+    double seconds = use.seconds, bytes = use.bytes;
     int ranks = subject->algorithm->topology->rank_count;
     double sends = (double)subject->algorithm->send_count;
     if (call->json)
@@ -122,32 +109,57 @@ static enum tutti_status make_allreduce(int ranks, struct subject *subject, stru
                               : status;
 }
 
-static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *err)
+/* Destroys the subject's algorithm. `status` is that of making it. */
+static enum tutti_status measure_phases(const struct tutti_invocation *call,
+                                        enum tutti_status status, struct subject *subject,
+                                        struct tutti_error *err)
 {
-    const struct settings *settings = call->settings;
+    for (size_t i = 0; status == TUTTI_OK && i < TUTTI_LENGTH(PHASES); i++)
+        status = measure(call, &PHASES[i], subject, err);
+    tutti_algorithm_destroy(subject->algorithm);
+    return status;
+}
+
+static enum tutti_status measure_rings(const struct tutti_invocation *call, int most_ranks,
+                                       struct tutti_error *err)
+{
     char path[] = "/tmp/tutti-bench-scaling-XXXXXX";
     int file = mkstemp(path);
     if (file < 0)
         return tutti_fail(err, TUTTI_ERR_SYSTEM, "%s: cannot create: %s", path, strerror(errno));
     close(file);
-    if (!call->json)
-        printf("%-16s %6s %9s %9s %8s %8s %11s\n", "phase", "ranks", "sends", "CPU ms", "ns/send",
-               "peak MiB", "bytes/send");
     enum tutti_status status = TUTTI_OK;
     for (int size = SIZES - 1; status == TUTTI_OK && size >= 0; size--) {
         struct subject subject = {path, NULL};
-        status = make_allreduce((int)lround(settings->ranks / pow(10, size / 2.0)), &subject, err);
-        for (size_t i = 0; status == TUTTI_OK && i < TUTTI_LENGTH(PHASES); i++)
-            status = measure(call, &PHASES[i], &subject, err);
-        tutti_algorithm_destroy(subject.algorithm);
+        int ranks = (int)lround(most_ranks / pow(10, size / 2.0));
+        status = measure_phases(call, make_allreduce(ranks, &subject, err), &subject, err);
     }
     unlink(path);
     return status;
 }
 
+static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *err)
+{
+    const struct settings *settings = call->settings;
+    if (settings->plans)
+        return tutti_bench_planning(call, settings->ranks, err);
+    if (!call->json)
+        printf("%-16s %6s %9s %9s %8s %8s %11s\n", "phase", "ranks", "sends", "CPU ms", "ns/send",
+               "peak MiB", "bytes/send");
+    if (!settings->file)
+        return measure_rings(call, settings->ranks, err);
+    struct subject subject = {settings->file, NULL};
+    return measure_phases(call, tutti_algorithm_load_compact(subject.path, &subject.algorithm, err),
+                          &subject, err);
+}
+
 static const struct tutti_option FLAGS[] = {
     {TUTTI_OPTION("ranks", "N", INT, struct settings, ranks, "of the largest size"), .least = 20,
      .preset = "1024"},
+    {TUTTI_OPTION("file", "FILE", PATH, struct settings, file,
+                  "this algorithm, in place of the rings")},
+    {TUTTI_OPTION("planning", NULL, FLAG, struct settings, plans,
+                  "time one rank's planning of each collective with no files")},
     {0},
 };
 
@@ -157,8 +169,10 @@ static const struct tutti_command COMMAND = {
     .description =
         "Reads, verifies and lowers a ring allreduce at three sizes, each with ten times "
         "the sends of the last. Prints the least CPU time and added memory of three runs.",
-    .examples = {{"tutti-bench-scaling", "Up to 1,024 ranks, which is two million sends."}},
-    .groups = {{"Sizes", FLAGS, 0}},
+    .examples = {{"tutti-bench-scaling", "Up to 1,024 ranks, which is two million sends."},
+                 {"tutti-bench-scaling --planning --ranks 25600",
+                  "Planning in jobs of 256, 2,560 and 25,600 ranks."}},
+    .groups = {{"Options", FLAGS, 0}},
     .settings_bytes = sizeof(struct settings),
     .run = run,
 };
