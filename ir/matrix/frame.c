@@ -1,6 +1,7 @@
 /* Finds the matrix among a table's titles, headers, labels and totals. The shape follows from the
  * table alone, so that a file for another number of ranks is refused and not read askew. */
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "ir/matrix/parts.h"
@@ -84,7 +85,7 @@ static int counted_in_column(const struct finder *finder, int column)
     int count = 0, first = 0;
     for (int row = finder->first_row; row < finder->table->row_count; row++) {
         const char *text = cell(finder, row, column);
-        if (is_blank(finder, row) || (count && tutti_matrix_cell_is_word(text)))
+        if (count_cells(finder, row, 0).numbers == 0 || is_total(text))
             continue;
         char *end;
         long number = strtol(text, &end, 10);
@@ -103,8 +104,10 @@ static int rows_with_numbers(const struct finder *finder, int from)
     return count;
 }
 
+/* A column of labels is mostly words. A stray one is a bad cell, and is reported as that. */
 static void measure_rows(struct finder *finder)
 {
+    int majority = 0; /* of words over other cells, in the leftmost column */
     finder->width = 0;
     finder->leftmost = INT32_MAX;
     for (int row = finder->first_row; row < finder->table->row_count; row++) {
@@ -114,12 +117,13 @@ static void measure_rows(struct finder *finder)
         while (!*cell(finder, row, column))
             column++;
         if (column < finder->leftmost)
-            finder->has_labels = false;
+            majority = 0;
         finder->leftmost = TUTTI_MIN(finder->leftmost, column);
         if (column == finder->leftmost)
-            finder->has_labels |= tutti_matrix_cell_is_word(cell(finder, row, column));
+            majority += tutti_matrix_cell_is_word(cell(finder, row, column)) ? 1 : -1;
         finder->width = TUTTI_MAX(finder->width, finder->table->rows[row].count);
     }
+    finder->has_labels = majority > 0;
 }
 
 /* A row that counts up is a header if so many rows follow it, and otherwise it is traffic. */
@@ -258,6 +262,50 @@ static void drop_margins(const struct finder *finder, struct side *side, int wan
     }
 }
 
+static bool has_name(const struct side *side, const char *name)
+{
+    for (int i = 0; i < side->count; i++)
+        if (strcmp(side->names[i], name) == 0)
+            return true;
+    return false;
+}
+
+/* Where every row's label heads a column, another column without numbers is one of notes. */
+static void drop_notes(struct finder *finder)
+{
+    struct side *rows = &finder->rows, *columns = &finder->columns;
+    bool has_extras = columns->count > rows->count;
+    for (int i = 0; has_extras && i < rows->count; i++)
+        has_extras = *rows->names[i] && has_name(columns, rows->names[i]);
+    int count = columns->count;
+    columns->count = has_extras ? 0 : count;
+    for (int i = 0; has_extras && i < count; i++) {
+        bool is_traffic = has_name(rows, columns->names[i]);
+        for (int j = 0; !is_traffic && j < rows->count; j++) {
+            const char *text = cell(finder, rows->places[j], columns->places[i]);
+            is_traffic = *text && !tutti_matrix_cell_is_word(text);
+        }
+        if (is_traffic)
+            append(columns, columns->places[i], columns->names[i]);
+    }
+}
+
+static enum tutti_status refuse_shape(const struct finder *finder, struct tutti_error *err)
+{
+    const struct side *rows = &finder->rows, *columns = &finder->columns;
+    const struct side *longer = rows->count > columns->count ? rows : columns;
+    char odd[96] = "";
+    for (int i = longer->count - 1; finder->has_labels && finder->header != NONE && i >= 0; i--)
+        if (!has_name(longer == rows ? columns : rows, longer->names[i]))
+            snprintf(odd, sizeof odd, "; '%.40s' has no %s", longer->names[i],
+                     longer == rows ? "column" : "row");
+    return tutti_fail(err, TUTTI_ERR_INPUT,
+                      "it has %d row%s and %d column%s of traffic, and needs one of each for "
+                      "every rank%s",
+                      rows->count, rows->count == 1 ? "" : "s", columns->count,
+                      columns->count == 1 ? "" : "s", odd);
+}
+
 static int number_at_end(const char *name)
 {
     const char *end = name + strlen(name), *start = end;
@@ -319,17 +367,14 @@ static enum tutti_status find(struct finder *finder, int rank_count,
         return tutti_fail(err, TUTTI_ERR_INPUT,
                           "it lists pairs of ranks, and a matrix needs a row and a column for each "
                           "rank");
+    drop_notes(finder);
     int wanted = finder->header != NONE ? columns->count
                  : rank_count           ? rank_count
                                         : TUTTI_MIN(rows->count, columns->count);
     drop_margins(finder, rows, wanted);
     drop_margins(finder, columns, wanted);
     if (rows->count != columns->count || rows->count == 0)
-        return tutti_fail(err, TUTTI_ERR_INPUT,
-                          "it has %d row%s and %d column%s of traffic, and needs one of each for "
-                          "every rank",
-                          rows->count, rows->count == 1 ? "" : "s", columns->count,
-                          columns->count == 1 ? "" : "s");
+        return refuse_shape(finder, err);
     if (rank_count && rows->count != rank_count)
         return tutti_fail(err, TUTTI_ERR_INPUT, "it is for %d rank%s, and there are %d",
                           rows->count, rows->count == 1 ? "" : "s", rank_count);

@@ -27,6 +27,7 @@ FORMS = {
     "units": "0,1K,2500000 B\n7b,0,0\n1000000,0,64 KiB\n",
     "a sheet": "Traffic, step 12,,,,\n,,,,\n,,a,b,c\n,a,0,1024,2500000\n,b,7,0,0\n,,,,\n"
     ",c,1000000,0,65536\n,,,,\nMeasured on Monday\n",
+    "notes": ",a,b,c,remark\na,0,1024,2500000,busy\nb,7,0,0,\nc,1000000,0,65536,\n",
     "margins": ",,,\n0,1024,2500000,\n7,0,0,\n1000000,0,65536,\n,,,\n",
     "a pivot table": "Row Labels,gpu2,gpu0,gpu1,Grand Total\ngpu1,,7,,7\n"
     "gpu0,2500000,,1024,2501024\ngpu2,65536,1000000,,1065536\nGrand Total,1,2,3,4\n",
@@ -72,6 +73,8 @@ class Matrix(CommandTest):
             ("0,1,3\n7,0,-2\n1,0,0\n", "line 2, column 3", "from 0 to"),
             ("0,1,3\n7,0,1e13\n1,0,0\n", "from 0 to 1099511627776"),
             ("0,1,3\n7,0,#REF!\n1,0,0\n", "line 2, column 3", "'#REF!' is not a number"),
+            ("0,1,3\nseven,0,0\n1,0,0\n", "line 2, column 1", "'seven' is not a number"),
+            (",a,b,c\na,0,1,3\nc,1,0,0\n", "'b' has no row"),
             ("0,1,024,3\n7,0,0\n1,0,0\n", "line 2 has 3 cells", "quotation marks"),
             ("0,1,3\n7,0,0\n1,0", "line 3 has 2 cells"),
             ("0,1,3\n7,0,0\n", "2 rows and 3 columns"),
