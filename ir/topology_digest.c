@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "ir/hosts.h"
 #include "support/array.h"
+#include "support/counters.h"
 #include "support/random.h"
 
 /* Enough to reach the spine from a GPU, through a PCIe switch, a NIC and a leaf. Indexes store the
@@ -19,7 +19,6 @@ struct vertex {
 };
 
 struct host {
-    const struct tutti_node *first_rank;
     int ranks;
     uint64_t gpus, wiring;
 };
@@ -31,23 +30,38 @@ struct graph {
     int host_count;
 };
 
-static int find_host(const struct graph *graph, const struct tutti_node *node)
+static uint32_t *number_of(struct tutti_counters *numbers, const struct tutti_node *node)
 {
-    int host = graph->host_count - 1;
-    while (host >= 0 && !tutti_nodes_have_same_host(graph->hosts[host].first_rank, node))
-        host--;
-    return host < 0 ? TUTTI_NONE : host;
+    return tutti_counter_at(numbers, node->host ? tutti_hash_text(1, node->host) : 0);
+}
+
+/* False when memory ran out. A node's host counts only if a rank is on it. */
+static bool number_hosts(struct graph *graph)
+{
+    const struct tutti_topology *topology = graph->topology;
+    struct tutti_counters numbers = {0}; /* from 1 */
+    bool has_memory = true;
+    for (int rank = 0; has_memory && rank < topology->rank_count; rank++) {
+        uint32_t *number = number_of(&numbers, tutti_topology_rank(topology, rank));
+        if ((has_memory = number != NULL) && !*number)
+            *number = ++graph->host_count;
+    }
+    for (int node = 0; has_memory && node < topology->node_count; node++) {
+        const uint32_t *number = number_of(&numbers, &topology->nodes[node]);
+        if ((has_memory = number != NULL))
+            graph->vertices[node].host = (int)*number - 1;
+    }
+    tutti_counters_free(&numbers);
+    return has_memory;
 }
 
 static void colour_ranks(struct graph *graph, bool within_hosts)
 {
     const struct tutti_topology *topology = graph->topology;
-    graph->host_count = 0;
+    memset(graph->hosts, 0, graph->host_count * sizeof *graph->hosts);
     for (int rank = 0; rank < topology->rank_count; rank++) {
         const struct tutti_node *node = tutti_topology_rank(topology, rank);
-        int number = find_host(graph, node);
-        if (number == TUTTI_NONE)
-            graph->hosts[number = graph->host_count++] = (struct host){.first_rank = node};
+        int number = graph->vertices[topology->rank_nodes[rank]].host;
         struct host *host = &graph->hosts[number];
         uint64_t colour = tutti_hash_add(1, node->index != TUTTI_NONE ? node->index : host->ranks);
         host->ranks++;
@@ -69,7 +83,7 @@ static void colour_others(const struct graph *graph)
                              ? 0
                              : graph->vertices[topology->rank_nodes[node->owner]].colour;
         graph->vertices[i] =
-            (struct vertex){find_host(graph, node), tutti_hash_add(owner, node->kind), 0};
+            (struct vertex){graph->vertices[i].host, tutti_hash_add(owner, node->kind), 0};
     }
 }
 
@@ -103,16 +117,22 @@ static void refine(struct graph *graph, bool within_hosts)
     }
 }
 
+static int compare_gpus(const void *left, const void *right)
+{
+    const struct host *a = left, *b = right;
+    return (a->gpus > b->gpus) - (a->gpus < b->gpus);
+}
+
 static bool has_unlike_hosts(struct graph *graph)
 {
     refine(graph, true);
     for (int node = 0; node < graph->topology->node_count; node++)
         if (graph->vertices[node].host != TUTTI_NONE)
             graph->hosts[graph->vertices[node].host].wiring += graph->vertices[node].colour;
-    for (const struct host *a = graph->hosts; a < graph->hosts + graph->host_count; a++)
-        for (const struct host *b = graph->hosts; b < a; b++)
-            if (a->gpus == b->gpus && a->wiring != b->wiring)
-                return true;
+    qsort(graph->hosts, graph->host_count, sizeof *graph->hosts, compare_gpus);
+    for (const struct host *at = graph->hosts + 1; at < graph->hosts + graph->host_count; at++)
+        if (at->gpus == at[-1].gpus && at->wiring != at[-1].wiring)
+            return true;
     return false;
 }
 
@@ -124,7 +144,7 @@ enum tutti_status tutti_topology_digest(const struct tutti_topology *topology,
         .vertices = tutti_array_create(topology->node_count, sizeof *graph.vertices),
         .hosts = tutti_array_create(topology->rank_count, sizeof *graph.hosts),
     };
-    bool is_allocated = graph.vertices && graph.hosts;
+    bool is_allocated = graph.vertices && graph.hosts && number_hosts(&graph);
     if (is_allocated) {
         refine(&graph, false);
         uint64_t sum = 0;

@@ -162,10 +162,12 @@ static void count_units(struct tutti_draft *draft, struct tutti_counters *counte
 void tutti_draft_transfer(struct tutti_draft *draft, struct tutti_drafted_task from,
                           struct tutti_drafted_task to, const struct tutti_connector *connector)
 {
-    uint64_t key = counted_key(draft, from.endpoint, connector);
-    count_units(draft, &draft->pass_units, key, &draft->shape.pass_units);
-    count_units(draft, &draft->level_units, tutti_hash_add(key, from.level),
-                &draft->shape.level_units);
+    if (!draft->images || draft->images->copy == 0) {
+        uint64_t key = counted_key(draft, from.endpoint, connector);
+        count_units(draft, &draft->pass_units, key, &draft->shape.pass_units);
+        count_units(draft, &draft->level_units, tutti_hash_add(key, from.level),
+                    &draft->shape.level_units);
+    }
     join(draft, from, to, connector, true);
 }
 

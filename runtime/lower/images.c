@@ -152,7 +152,7 @@ int tutti_images_part(const struct tutti_images *images, int element)
  * come from one part, and the rest from another. */
 uint32_t tutti_images_margin(const struct tutti_images *images)
 {
-    uint32_t margin = 1;
+    uint32_t margin = images->copy_count;
     for (int axis = 0; axis < images->shifts->axis_count; axis++)
         margin *= images->shifts->orders[axis] % images->parts[axis] ? 2 : 1;
     return margin;

@@ -34,7 +34,8 @@ void tutti_images_free(struct tutti_images *images);
 /* Makes about `factor` times as many parts. False if each image already has its own. */
 bool tutti_images_split(struct tutti_images *images, uint64_t factor);
 int tutti_images_part(const struct tutti_images *images, int element);
-/* The units of a connection that starts at a leader, times this, bound those of its images. */
+/* The first copy's units on the connections from leaders, times this, bound those of all copies on
+ * any connection. */
 uint32_t tutti_images_margin(const struct tutti_images *images);
 
 /* The element whose image puts this endpoint in the place of that rank, or TUTTI_NONE. */

@@ -16,6 +16,7 @@ struct lowerer {
     struct tutti_draft draft;
     uint32_t chunk_passes; /* the passes, before the images divide each further */
     struct tutti_images images;
+    bool is_drafting_copies;       /* those after the first */
     struct tutti_lowering in_file; /* of a representative, on the file's own ranks */
 };
 
@@ -28,7 +29,8 @@ static bool draft_chunks(struct lowerer *l, int chunk, int64_t block)
     if (!tutti_flow_trace(&l->flow, block, &l->chunk_sends))
         return false;
     images->representative = chunk;
-    for (images->copy = 0; images->copy < images->copy_count; images->copy++)
+    int end = l->is_drafting_copies ? images->copy_count : 1;
+    for (images->copy = l->is_drafting_copies; images->copy < end; images->copy++)
         if (!tutti_emit(&l->emitter, &l->flow, &l->draft))
             return false;
     return true;
@@ -64,7 +66,18 @@ static bool draft_block(struct lowerer *l, int block, int chunks)
     return true;
 }
 
-static bool draft_blocks(struct lowerer *l, int endpoint)
+static bool draft_blocks(struct lowerer *l)
+{
+    int count = tutti_algorithm_chunk_count(l->algorithm);
+    int chunks = TUTTI_MIN(l->algorithm->chunks, count);
+    for (int block = 0; block < count / chunks; block++)
+        if (!draft_block(l, block, chunks))
+            return false;
+    return true;
+}
+
+/* The first copy alone decides the shape, so the others wait until that fits. */
+static bool draft_first_copy(struct lowerer *l, int endpoint)
 {
     const struct tutti_algorithm *algorithm = l->algorithm;
     tutti_draft_free(&l->draft);
@@ -74,11 +87,8 @@ static bool draft_blocks(struct lowerer *l, int endpoint)
         .shape = {.chunks = algorithm->chunks * l->images.copy_count,
                   .passes = l->chunk_passes * l->images.part_count},
     };
-    int count = tutti_algorithm_chunk_count(algorithm),
-        chunks = TUTTI_MIN(algorithm->chunks, count);
-    for (int block = 0; block < count / chunks; block++)
-        if (!draft_block(l, block, chunks))
-            return false;
+    if (!draft_blocks(l))
+        return false;
     uint32_t margin = algorithm->shifts ? tutti_images_margin(&l->images) : 1;
     l->draft.shape.level_units *= margin;
     l->draft.shape.pass_units *= margin;
@@ -92,11 +102,15 @@ static enum tutti_status draft_program(struct lowerer *l, int endpoint, uint32_t
     uint32_t chunk_count = tutti_algorithm_chunk_count(l->algorithm);
     uint32_t frame_units = frame_bytes / TUTTI_GRAIN_BYTES;
     for (l->chunk_passes = 1; frame_units;) {
-        if (!draft_blocks(l, endpoint))
+        if (!draft_first_copy(l, endpoint))
             return tutti_fail_memory(err, "lowering an algorithm");
         uint64_t units = l->draft.shape.level_units;
-        if (units <= frame_units)
-            return TUTTI_OK;
+        if (units <= frame_units) {
+            l->is_drafting_copies = true;
+            return l->images.copy_count == 1 || draft_blocks(l)
+                       ? TUTTI_OK
+                       : tutti_fail_memory(err, "lowering an algorithm");
+        }
         /* Splitting the images can succeed only where a pass has few enough representatives. */
         bool has_few =
             tutti_divide_up(chunk_count, l->chunk_passes) * l->images.copy_count <= frame_units;

@@ -36,16 +36,20 @@ static int compare_places(const void *left, const void *right)
     return a->index != b->index ? (a->index > b->index) - (a->index < b->index) : a->rank - b->rank;
 }
 
+static int compare_host_ids(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    return a->host_id != b->host_id ? (a->host_id > b->host_id ? 1 : -1) : a->rank - b->rank;
+}
+
 static void group_by_host(struct side *side, int ranks)
 {
     struct place *places = side->places;
-    for (int rank = 0; rank < ranks; rank++) {
-        int host = side->host_count - 1;
-        while (host >= 0 && places[side->host_start[host]].host_id != places[rank].host_id)
-            host--;
-        if (host < 0)
-            side->host_start[host = side->host_count++] = rank;
-        places[rank].host = side->host_start[host];
+    qsort(places, ranks, sizeof *places, compare_host_ids);
+    for (int at = 0; at < ranks; at++) {
+        bool is_first = at == 0 || places[at].host_id != places[at - 1].host_id;
+        places[at].host = is_first ? places[at].rank : places[at - 1].host;
+        side->host_count += is_first;
     }
     qsort(places, ranks, sizeof *places, compare_places);
     for (int at = 0, host = 0; at <= ranks; at++)
@@ -73,18 +77,20 @@ static bool list_file(const struct tutti_topology *members, struct side *side)
     return identified;
 }
 
-/* Whether each rank has a GPU to itself. Otherwise ranks are told apart by their local ranks. */
-static bool has_own_devices(const struct tutti_rank_set *rank_set)
+/* Whether each rank has a GPU to itself. Otherwise ranks are told apart by their local ranks.
+ * `scratch` has a place for each rank. */
+static bool has_own_devices(const struct tutti_rank_set *rank_set, struct place *scratch)
 {
-    const struct tutti_identity *identities = rank_set->identities;
     for (int rank = 0; rank < rank_set->ranks; rank++) {
-        if (!identities[rank].device[0])
+        const struct tutti_identity *identity = &rank_set->identities[rank];
+        if (!identity->device[0])
             return false;
-        for (int other = 0; other < rank; other++)
-            if (identities[other].machine == identities[rank].machine &&
-                strcmp(identities[other].device, identities[rank].device) == 0)
-                return false;
+        scratch[rank].host_id = tutti_hash_text(identity->machine, identity->device);
     }
+    qsort(scratch, rank_set->ranks, sizeof *scratch, compare_host_ids);
+    for (int at = 1; at < rank_set->ranks; at++)
+        if (scratch[at].host_id == scratch[at - 1].host_id)
+            return false;
     return true;
 }
 
@@ -152,15 +158,29 @@ static bool same_name(const struct mapping *mapping, int file_host, int real_hos
     return tutti_host_names_match(a, b);
 }
 
+static bool have_same_devices(const struct side *side, int a, int b)
+{
+    const int *start = side->host_start;
+    bool same = start[a + 1] - start[a] == start[b + 1] - start[b];
+    for (int i = 0; same && i < start[a + 1] - start[a]; i++)
+        same = side->places[start[a] + i].index == side->places[start[b] + i].index &&
+               side->places[start[a] + i].address == side->places[start[b] + i].address;
+    return same;
+}
+
 /* Pairs the file's hosts with the real ones, the best fits first. The worst pair decides the fit of
  * the whole. */
 static enum tutti_fit match_hosts(const struct mapping *mapping, bool *file_done, bool *real_done)
 {
     int hosts = mapping->file.host_count, left = hosts;
     for (int wanted = TUTTI_FIT_HOSTS; wanted > TUTTI_FIT_NONE; wanted--) {
-        for (int file = 0; file < hosts; file++)
+        bool by_name = wanted == TUTTI_FIT_HOSTS;
+        for (int file = 0, unmatched = TUTTI_NONE; file < hosts; file++) {
+            /* A host like one that has just found no match need not try them all again. */
+            if (!by_name && unmatched != TUTTI_NONE &&
+                have_same_devices(&mapping->file, file, unmatched))
+                continue;
             for (int real = 0; real < hosts && !file_done[file]; real++) {
-                bool by_name = wanted == TUTTI_FIT_HOSTS;
                 if (real_done[real] || (by_name && !same_name(mapping, file, real)))
                     continue;
                 int fit = match_host(mapping, file, real);
@@ -169,6 +189,8 @@ static enum tutti_fit match_hosts(const struct mapping *mapping, bool *file_done
                     left--;
                 }
             }
+            unmatched = file_done[file] ? unmatched : file;
+        }
         if (left == 0)
             return wanted;
     }
@@ -185,7 +207,7 @@ enum tutti_status tutti_map_ranks(const struct tutti_topology *members,
     bool *done = tutti_array_create(2 * ranks, sizeof *done);
     bool allocated = places && starts && done;
     if (allocated) {
-        bool devices = has_own_devices(rank_set);
+        bool devices = has_own_devices(rank_set, places);
         struct mapping mapping = {{places, starts, 0},
                                   {places + ranks, starts + ranks + 1, 0},
                                   devices || rank_set->is_subset,

@@ -9,13 +9,14 @@
 #include "ir/verify.h"
 #include "runtime/lower/lower.h"
 #include "runtime/select/entry.h"
+#include "runtime/select/mapping.h"
 #include "support/array.h"
 #include "support/cli.h"
 #include "support/json.h"
 #include "tools/bench/scaling/measure.h"
 #include "topologies/source.h"
 
-enum { SIZES = 3, FRAME_BYTES = 1 << 16 };
+enum { SIZES = 3, HOST_RANKS = 8, FRAME_BYTES = 1 << 16 };
 
 struct settings {
     int ranks;
@@ -53,6 +54,28 @@ static enum tutti_status lower(void *context, struct tutti_error *err)
     return status;
 }
 
+/* Maps the file's ranks onto hosts of eight GPUs that it does not name. */
+static enum tutti_status map_ranks(const struct tutti_topology *members, struct tutti_error *err)
+{
+    int ranks = members->rank_count, *endpoints = tutti_array_create(ranks, sizeof *endpoints);
+    struct tutti_identity *identities = tutti_array_create(ranks, sizeof *identities);
+    for (int rank = 0; identities && rank < ranks; rank++) {
+        struct tutti_identity *own = &identities[rank];
+        *own = (struct tutti_identity){.machine = rank / HOST_RANKS, .index = rank % HOST_RANKS};
+        snprintf(own->host, sizeof own->host, "node%d", rank / HOST_RANKS);
+        snprintf(own->device, sizeof own->device, "0000:1%d:00.0", rank % HOST_RANKS);
+    }
+    enum tutti_fit fit;
+    enum tutti_status status =
+        endpoints && identities
+            ? tutti_map_ranks(members, &(struct tutti_rank_set){identities, .ranks = ranks},
+                              endpoints, &fit, err)
+            : tutti_fail_memory(err, "describing a job");
+    free(endpoints);
+    free(identities);
+    return status;
+}
+
 /* What a rank does with a file that no index describes. */
 static enum tutti_status load_and_lower(void *context, struct tutti_error *err)
 {
@@ -60,7 +83,9 @@ static enum tutti_status load_and_lower(void *context, struct tutti_error *err)
     struct tutti_entry *entry;
     TUTTI_TRY(tutti_algorithm_load_without_claims(own.path, &own.algorithm, err));
     TUTTI_TRY(tutti_entry_create(own.algorithm, own.path, &entry, err));
-    enum tutti_status status = lower(&own, err);
+    enum tutti_status status = map_ranks(entry->members, err);
+    if (status == TUTTI_OK)
+        status = lower(&own, err);
     tutti_entry_release(entry);
     return status;
 }
