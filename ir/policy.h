@@ -21,6 +21,10 @@
  * two, and the limit keeps a contrived one from taking quadratic time. */
 #define TUTTI_PATHS_PER_NODE 16
 
+/* A witness that takes the routes in hosts is checked by a search from each rank and NIC to the
+ * edge of its host. A rack of 72 GPUs needs a tenth of these visits for each of its links. */
+#define TUTTI_HOST_VISITS_PER_LINK 256
+
 /* Cost. */
 
 /* A rank is taken to reach this many peers within one latency. Without such a limit, a one-step

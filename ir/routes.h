@@ -13,8 +13,15 @@
 enum tutti_route_rule {
     TUTTI_ROUTES_WIDEST,
     TUTTI_ROUTES_SHORTEST, /* a direct link, else the fewest hops, through any host */
-    TUTTI_ROUTES_ANY,      /* every path through switches; only for claims, and has no table */
+    /* These two are only for claims on large machines, and have no table. */
+    TUTTI_ROUTES_ANY,              /* every path through switches */
+    TUTTI_ROUTES_ANY_OVER_NETWORK, /* the widest without a `net` link, and every path with one */
 };
+
+static inline bool tutti_route_rule_has_table(enum tutti_route_rule rule)
+{
+    return rule < TUTTI_ROUTES_ANY;
+}
 
 struct tutti_route {
     int source, destination;
@@ -47,6 +54,9 @@ enum tutti_status tutti_routes_create_by(const struct tutti_topology *topology,
 enum tutti_status tutti_routes_create_from(const struct tutti_topology *topology,
                                            const int *sources, int source_count,
                                            struct tutti_routes **out, struct tutti_error *err);
+/* Only the routes without a `net` link, in time that grows with the hosts and their size. */
+enum tutti_status tutti_routes_create_in_hosts(const struct tutti_topology *topology,
+                                               struct tutti_routes **out, struct tutti_error *err);
 /* Copies only the routes that `is_kept` marks. */
 enum tutti_status tutti_routes_select(const struct tutti_routes *routes, const bool *is_kept,
                                       struct tutti_routes **out, struct tutti_error *err);

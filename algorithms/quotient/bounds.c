@@ -2,7 +2,6 @@
 
 #include "algorithms/bounds/separation.h"
 #include "support/array.h"
-#include "support/random.h"
 
 struct bounder {
     const struct tutti_orbit_graph *quotient;
@@ -59,9 +58,20 @@ static int digit_of(const struct tutti_shifts *shifts, int element, int axis)
     return element % shifts->orders[axis];
 }
 
-/* An alltoall is held back by the cuts that halve the machine. A switch goes with a nearest rank.
- */
-static enum tutti_status try_halves(struct bounder *b, struct tutti_error *err)
+/* A part is half of an axis, or the last member of it and of all later ones, such as one rack. A
+ * switch goes with its first nearest rank, which leaves those that all share outside the last. */
+static bool is_in_part(const struct tutti_shifts *shifts, int rank, int axis, bool is_half)
+{
+    int element = shifts->rank_elements[rank];
+    if (is_half)
+        return digit_of(shifts, element, axis) < shifts->orders[axis] / 2;
+    while (axis < shifts->axis_count && digit_of(shifts, element, axis) == shifts->orders[axis] - 1)
+        axis++;
+    return axis == shifts->axis_count;
+}
+
+/* An alltoall is held back by larger cuts than an allgather. */
+static enum tutti_status try_parts(struct bounder *b, struct tutti_error *err)
 {
     const struct tutti_topology *topology = b->subject.topology;
     const struct tutti_shifts *shifts = b->quotient->shifts;
@@ -71,12 +81,11 @@ static enum tutti_status try_halves(struct bounder *b, struct tutti_error *err)
     enum tutti_status status = tutti_layers_init(&layers, topology) && cut.nodes
                                    ? TUTTI_OK
                                    : tutti_fail_memory(err, "looking for a cut");
-    for (int axis = 0; status == TUTTI_OK && axis < shifts->axis_count; axis++) {
+    for (int part = 0; status == TUTTI_OK && part < 2 * shifts->axis_count; part++) {
         cut.node_count = 0;
         for (int node = 0; node < topology->node_count; node++) {
             int rank = layers.places[node].rank;
-            if (rank != TUTTI_NONE &&
-                digit_of(shifts, shifts->rank_elements[rank], axis) < shifts->orders[axis] / 2)
+            if (rank != TUTTI_NONE && is_in_part(shifts, rank, part / 2, part % 2))
                 cut.nodes[cut.node_count++] = node;
         }
         struct tutti_cost_bound found = {.kind = TUTTI_WITNESS_CUT, .cuts = &cut, .cut_count = 1};
@@ -84,100 +93,6 @@ static enum tutti_status try_halves(struct bounder *b, struct tutti_error *err)
     }
     tutti_layers_free(&layers);
     free(cut.nodes);
-    return status;
-}
-
-/* Links are of one type if they agree in their kind and in what their ends are. Unlike their
- * orbits, the types survive damage. */
-struct link_types {
-    uint64_t keys[TUTTI_QUOTIENT_MAX_LINK_TYPES];
-    int count;
-    unsigned *bits; /* by link: that of its type, or none past the most types */
-    int64_t *prices;
-};
-
-static uint64_t type_key(const struct tutti_topology *topology, const struct tutti_link *link)
-{
-    const struct tutti_node *a = &topology->nodes[link->from], *b = &topology->nodes[link->to];
-    uint64_t ends = tutti_hash_add(a->kind, a->role) + tutti_hash_add(b->kind, b->role);
-    return tutti_hash_add(tutti_hash_add(ends, link->kind), link->kb_per_s);
-}
-
-static void find_types(const struct tutti_topology *topology, struct link_types *types)
-{
-    for (int link = 0; link < topology->link_count; link++) {
-        uint64_t key = type_key(topology, &topology->links[link]);
-        int type = 0;
-        while (type < types->count && types->keys[type] != key)
-            type++;
-        if (type == TUTTI_QUOTIENT_MAX_LINK_TYPES)
-            continue;
-        types->keys[type] = key;
-        types->count = TUTTI_MAX(types->count, type + 1);
-        types->bits[link] = 1U << type;
-    }
-}
-
-static unsigned types_across(const struct tutti_topology *topology, const struct link_types *types,
-                             const struct tutti_cut *cut)
-{
-    unsigned across = 0;
-    for (const int *node = cut->nodes; node < cut->nodes + cut->node_count; node++)
-        for (int at = topology->in_start[*node]; at < topology->in_start[*node + 1]; at++) {
-            int link = topology->in_links[at];
-            if (!bsearch(&topology->links[link].from, cut->nodes, cut->node_count, sizeof(int),
-                         tutti_compare_ints))
-                across |= types->bits[link];
-        }
-    return across;
-}
-
-/* Gives the links of those types a price of 1. */
-static enum tutti_status try_types(struct bounder *b, const struct link_types *types,
-                                   unsigned priced, struct tutti_fraction *cost,
-                                   struct tutti_error *err)
-{
-    for (int link = 0; link < b->subject.topology->link_count; link++)
-        types->prices[link] = (types->bits[link] & priced) != 0;
-    struct tutti_cost_bound found = {
-        .cost = {0, 1}, .kind = TUTTI_WITNESS_SPANNING, .prices = types->prices};
-    TUTTI_TRY(tutti_bound_consider_for(&b->subject, &found, &b->best->cost, err));
-    *cost = found.cost;
-    return TUTTI_OK;
-}
-
-/* Starts from the links that cross the cut, and tries each type alone and beside the best so far.
- */
-static enum tutti_status try_spanning(struct bounder *b, const struct tutti_cut *cut,
-                                      struct tutti_error *err)
-{
-    const struct tutti_topology *topology = b->subject.topology;
-    struct link_types types = {
-        .bits = tutti_array_create(topology->link_count, sizeof *types.bits),
-        .prices = tutti_array_create(tutti_resource_count(topology), sizeof *types.prices),
-    };
-    enum tutti_status status =
-        types.bits && types.prices ? TUTTI_OK : tutti_fail_memory(err, "pricing links");
-    unsigned best = 0;
-    struct tutti_fraction highest = {0, 1}, cost;
-    if (status == TUTTI_OK) {
-        find_types(topology, &types);
-        best = types_across(topology, &types, cut);
-        status = try_types(b, &types, best, &highest, err);
-    }
-    for (int i = 0; status == TUTTI_OK && i < 2 * types.count && !tutti_budget_spent(b->budget);
-         i++) {
-        unsigned priced = i < types.count ? 1U << i : best ^ 1U << (i - types.count);
-        if (priced == best || priced == 0)
-            continue;
-        status = try_types(b, &types, priced, &cost, err);
-        if (status == TUTTI_OK && tutti_fraction_compare(cost, highest) > 0) {
-            best = priced;
-            highest = cost;
-        }
-    }
-    free(types.bits);
-    free(types.prices);
     return status;
 }
 
@@ -191,18 +106,14 @@ enum tutti_status tutti_orbit_graph_bound(const struct tutti_orbit_graph *quotie
         budget,
         {.topology = quotient->topology, .collective = collective, .rule = TUTTI_ROUTES_ANY},
         out};
-    if (tutti_orbit_graph_keeps_to_version_1(quotient))
-        b.subject.rule = TUTTI_ROUTES_WIDEST;
     struct tutti_cost_bound cut = {.cost = {0, 1}};
     *out = (struct tutti_bounds){.cost = cut};
     TUTTI_TRY(bound_steps(&b, err));
     enum tutti_status status = find_cut(&b, &cut, err);
     if (status == TUTTI_OK && cut.cut_count)
         status = tutti_bound_consider_for(&b.subject, &cut, &out->cost, err);
-    if (status == TUTTI_OK && cut.cut_count && collective == TUTTI_ALLREDUCE)
-        status = try_spanning(&b, &cut.cuts[0], err);
     if (status == TUTTI_OK && collective == TUTTI_ALLTOALL)
-        status = try_halves(&b, err);
+        status = try_parts(&b, err);
     tutti_cost_bound_clear(&cut);
     return status;
 }

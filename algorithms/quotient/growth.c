@@ -5,6 +5,8 @@
 #include "algorithms/common/price.h"
 #include "support/array.h"
 
+#define ROUNDS_BETWEEN_CLOCKS 256
+
 enum tutti_status tutti_growth_init(struct tutti_growth *growth, struct tutti_growth_task task,
                                     struct tutti_error *err)
 {
@@ -162,7 +164,7 @@ static bool restart(struct tutti_growth *growth)
     const struct tutti_shifts *shifts = quotient->shifts;
     int chunks = growth->task.chunks;
     growth->cost = INFINITY;
-    growth->effort = 0;
+    growth->effort = growth->sends = 0;
     for (int orbit = 0; orbit < shifts->orbit_count; orbit++)
         growth->loads[orbit].chunks = 0;
     for (int i = 0; i < growth->tree_count; i++) {
@@ -185,40 +187,49 @@ static int64_t pricing_visits(const struct tutti_growth *growth)
     return visits;
 }
 
-enum tutti_status tutti_growth_pass(struct tutti_growth *growth, double steepness,
-                                    double step_price, const struct tutti_budget *budget,
-                                    struct tutti_error *err)
+/* Adds one arc to each tree that still lacks a rank. Returns how many it added, or TUTTI_NONE if a
+ * tree has no way out. */
+static int grow_each(struct tutti_growth *growth, struct tutti_growth_prices prices,
+                     bool *has_memory)
 {
-    if (!restart(growth))
-        return tutti_fail_memory(err, "growing trees");
-    int64_t visits = pricing_visits(growth), sends = 0;
+    int64_t visits = pricing_visits(growth);
     int64_t period = 1 + visits * growth->tree_count * growth->quotient->holder_count /
                              TUTTI_QUOTIENT_PRICING_VISITS;
-    for (int round = 1, open = 1; open > 0; round++) {
-        if (round % 256 == 0 && tutti_budget_spent(budget))
-            return TUTTI_OK;
-        open = 0;
-        for (struct tutti_orbit_tree *tree = growth->trees;
-             tree < growth->trees + growth->tree_count; tree++) {
-            if (tree->missing_ranks == 0)
-                continue;
-            if (sends++ % period == 0)
-                renew_prices(growth, steepness);
-            int class = tutti_orbit_tree_choose(tree, growth->prices[tree->arcs->is_reduction],
-                                                step_price * growth->send_price);
-            if (class == TUTTI_NONE)
-                return TUTTI_OK;
-            if (!tutti_orbit_tree_extend(tree, class))
-                return tutti_fail_memory(err, "growing trees");
-            load_last_branch(growth, tree);
-            open++;
+    int added = 0;
+    for (struct tutti_orbit_tree *tree = growth->trees; tree < growth->trees + growth->tree_count;
+         tree++) {
+        if (tree->missing_ranks == 0)
+            continue;
+        if (growth->sends++ % period == 0) {
+            renew_prices(growth, prices.steepness);
+            growth->effort += visits * TUTTI_EFFORT_PER_VISIT / 4;
         }
+        int class = tutti_orbit_tree_choose(tree, growth->prices[tree->arcs->is_reduction],
+                                            prices.step * growth->send_price);
+        if (class == TUTTI_NONE || !(*has_memory = tutti_orbit_tree_extend(tree, class)))
+            return TUTTI_NONE;
+        load_last_branch(growth, tree);
+        growth->effort += (tree->visits + 10) * TUTTI_EFFORT_PER_VISIT;
+        tree->visits = 0;
+        added++;
     }
-    measure(growth);
-    renew_prices(growth, steepness);
-    keep_weights(growth);
-    growth->effort = sends / period * visits * 2 + sends * 10 * TUTTI_EFFORT_PER_VISIT;
-    for (int i = 0; i < growth->tree_count; i++)
-        growth->effort += growth->trees[i].visits * TUTTI_EFFORT_PER_VISIT;
-    return TUTTI_OK;
+    return added;
+}
+
+enum tutti_status tutti_growth_pass(struct tutti_growth *growth, struct tutti_growth_prices prices,
+                                    int64_t effort, const struct tutti_budget *budget,
+                                    struct tutti_error *err)
+{
+    bool has_memory = restart(growth);
+    int added = has_memory ? 1 : TUTTI_NONE;
+    for (int round = 1; added > 0 && growth->effort < effort; round++)
+        added = round % ROUNDS_BETWEEN_CLOCKS == 0 && tutti_budget_spent(budget)
+                    ? TUTTI_NONE
+                    : grow_each(growth, prices, &has_memory);
+    if (added == 0) {
+        measure(growth);
+        renew_prices(growth, prices.steepness);
+        keep_weights(growth);
+    }
+    return has_memory ? TUTTI_OK : tutti_fail_memory(err, "growing trees");
 }

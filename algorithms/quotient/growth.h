@@ -37,6 +37,7 @@ struct tutti_growth {
     } * loads;         /* by orbit of resources */
     double *prices[2]; /* by `is_reduction` and class */
     double send_price;
+    int64_t sends;
 };
 
 /* Free it even after a failure. */
@@ -44,10 +45,16 @@ enum tutti_status tutti_growth_init(struct tutti_growth *growth, struct tutti_gr
                                     struct tutti_error *err);
 void tutti_growth_free(struct tutti_growth *growth);
 
-/* `step_price` is in average sends. A resource's price falls by a factor of e when it is behind the
- * busiest by 1 / `steepness` of the bound. */
-enum tutti_status tutti_growth_pass(struct tutti_growth *growth, double steepness,
-                                    double step_price, const struct tutti_budget *budget,
+struct tutti_growth_prices {
+    /* A resource's price falls by a factor of e when it is behind the busiest by the bound over
+     * this. */
+    double steepness;
+    double step; /* in average sends */
+};
+
+/* It gives up when the effort or the budget is spent. */
+enum tutti_status tutti_growth_pass(struct tutti_growth *growth, struct tutti_growth_prices prices,
+                                    int64_t effort, const struct tutti_budget *budget,
                                     struct tutti_error *err);
 
 /* The algorithm that the last pass made, which must have had a finite cost. */

@@ -25,6 +25,9 @@
 
 /* So few alike arcs are all kept, since a rank reaches that many peers within one latency. */
 #define TUTTI_QUOTIENT_FEW_ARCS 32
+/* From an orbit with more classes than this, as in a dragonfly, the arcs of small ones would add up
+ * to thousands of peers, so those too must have one digit. */
+#define TUTTI_QUOTIENT_FEW_CLASSES 64
 /* The usual radix gives a rank 36 peers and 3 steps on 2,048 hosts. The wide one saves a step on
  * many machines, which pays at some sizes. */
 #define TUTTI_QUOTIENT_RADIX 16
@@ -43,6 +46,7 @@
 #define TUTTI_QUOTIENT_STEEPNESS_GROWTH 2
 #define TUTTI_QUOTIENT_PASSES 10
 #define TUTTI_QUOTIENT_SHALLOW_PASSES 3
+#define TUTTI_QUOTIENT_IDLE_PASSES 3 /* in a row that find nothing better */
 /* A resource that was idle in one pass must be able to become dear in the next. */
 #define TUTTI_QUOTIENT_LEAST_WEIGHT 1e-3
 /* What one more step is worth, in average sends: usually, and where that leaves a gap. */
@@ -61,18 +65,28 @@
 #define TUTTI_QUOTIENT_MAX_SENDS (1 << 17)
 #define TUTTI_QUOTIENT_HURRIED_MAX_SENDS (1 << 13)
 #define TUTTI_QUOTIENT_MAX_CHUNKS 32
+/* From a few chunks on, doubling them is given up when it leaves this much of the gap. */
+#define TUTTI_QUOTIENT_FEW_CHUNKS 4
+#define TUTTI_QUOTIENT_STUBBORN_GAP 0.9
 /* An alltoall over long distances has more sends than this, and no GiB would hold their making. */
 #define TUTTI_QUOTIENT_MAX_FILE_SENDS (1 << 22)
 /* No pass starts after this effort, once there is a result. */
 #define TUTTI_QUOTIENT_EFFORT (3000 * TUTTI_EFFORT_MS)
 #define TUTTI_QUOTIENT_HURRIED_EFFORT (40 * TUTTI_EFFORT_MS)
+/* One pass may take this much while there is no result. */
+#define TUTTI_QUOTIENT_FIRST_EFFORT (30000 * TUTTI_EFFORT_MS)
+/* For sorting a route into its class, or for listing and costing a send. */
+#define TUTTI_QUOTIENT_EFFORT_PER_SEND INT64_C(800)
 
-/* Bounds (bounds.c). */
+/* Bounds (bounds.c, spanning.c). */
 
 /* Nearly all blocks must enter any small set of ranks, so the tightest cut is a small one. Only
  * ranks whose numbers are this near are taken into it, which keeps the flows short. */
 #define TUTTI_QUOTIENT_CUT_REACH 1024
 /* The spanning witness prices links by their type, and tries this many types. */
 #define TUTTI_QUOTIENT_MAX_LINK_TYPES 16
+/* Each try sorts the links and the routes in hosts. */
+#define TUTTI_QUOTIENT_BOUND_EFFORT (3000 * TUTTI_EFFORT_MS)
+#define TUTTI_QUOTIENT_EFFORT_PER_PRICED_SEND INT64_C(120)
 
 #endif

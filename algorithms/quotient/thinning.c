@@ -70,7 +70,7 @@ int tutti_orbit_arcs_class_end(const struct tutti_orbit_arcs *arcs, int first)
 
 /* What the arcs from one orbit have in common. */
 struct departures {
-    int from, orbits_reached;
+    int from, orbits_reached, classes;
     int rail_links; /* of the shortest arc across the network to the same orbit, or 0 */
 };
 
@@ -80,6 +80,7 @@ static struct departures describe_departures(const struct tutti_orbit_arcs *arcs
     for (int i = first; i < arcs->arc_count && arcs->arcs[i].from == departures.from; i++) {
         const struct tutti_orbit_arc *arc = &arcs->arcs[i];
         departures.orbits_reached += i == first || arc[-1].to != arc->to;
+        departures.classes += i == first || arc[-1].signature != arc->signature;
         if (arc->crosses_network && arc->to == arc->from && !departures.rail_links)
             departures.rail_links = arc->links;
     }
@@ -91,6 +92,8 @@ static struct departures describe_departures(const struct tutti_orbit_arcs *arcs
 static bool is_class_needed(const struct tutti_orbit_graph *quotient,
                             const struct departures *departures, const struct tutti_orbit_arc *arc)
 {
+    if (departures->classes > TUTTI_QUOTIENT_FEW_CLASSES && arc->digits > 1)
+        return false;
     if (arc->to == arc->from || quotient->orbits[arc->to].kind != quotient->orbits[arc->from].kind)
         return true;
     if (arc->crosses_network)
@@ -120,7 +123,9 @@ void tutti_orbit_arcs_thin(struct tutti_orbit_arcs *arcs, int radix)
         /* An aggregator that shifts leave in place is the one peer of all that it serves. */
         const struct tutti_holder_orbit *from = &quotient->orbits[best.from];
         bool keeps_all =
-            radix == TUTTI_RADIX_NONE || end - first <= TUTTI_QUOTIENT_FEW_ARCS ||
+            radix == TUTTI_RADIX_NONE ||
+            (end - first <= TUTTI_QUOTIENT_FEW_ARCS &&
+             departures.classes <= TUTTI_QUOTIENT_FEW_CLASSES) ||
             (from->kind == TUTTI_NODE_AGGREGATOR && from->size < quotient->shifts->order);
         for (int i = first, offset = TUTTI_NONE; i < end; i++) {
             struct tutti_orbit_arc arc = arcs->arcs[i];

@@ -16,7 +16,24 @@ struct packing {
     struct tutti_growth_task task;
     int64_t effort_left;
     double cost; /* the least with the present arcs and task, whatever the chunks */
+    bool is_tightened;
+    enum tutti_route_rule rule; /* for which the bounds hold */
 };
+
+/* It is put off until some cost is known, since a cut is often tight already. */
+static enum tutti_status tighten(struct packing *p, double reached, struct tutti_error *err)
+{
+    if (p->is_tightened)
+        return TUTTI_OK;
+    p->is_tightened = true;
+    struct tutti_cost_bound *bound = &p->search.bounds.cost;
+    struct tutti_tightening task = {p->task.collective, reached,
+                                    p->search.goal->hurried ? TUTTI_QUOTIENT_HURRIED_EFFORT
+                                                            : TUTTI_QUOTIENT_BOUND_EFFORT};
+    TUTTI_TRY(tutti_orbit_graph_tighten(p->quotient, task, p->search.budget, bound, &p->rule, err));
+    p->task.bound = tutti_fraction_value(bound->cost);
+    return TUTTI_OK;
+}
 
 static bool is_within(const struct packing *p, double cost, double gap)
 {
@@ -61,8 +78,11 @@ static enum tutti_status run_passes(struct packing *p, struct tutti_growth *grow
     int passes = step_price == TUTTI_STEP_PRICE_SHALLOWEST ? TUTTI_QUOTIENT_SHALLOW_PASSES
                                                            : TUTTI_QUOTIENT_PASSES;
     double steepness = TUTTI_QUOTIENT_FIRST_STEEPNESS;
-    for (int pass = 0; pass < passes; pass++, steepness *= TUTTI_QUOTIENT_STEEPNESS_GROWTH) {
-        TUTTI_TRY(tutti_growth_pass(growth, steepness, step_price, p->search.budget, err));
+    for (int pass = 0, idle = 0; pass < passes && idle++ < TUTTI_QUOTIENT_IDLE_PASSES; pass++) {
+        struct tutti_growth_prices prices = {steepness, step_price};
+        int64_t effort = p->search.pool.count ? TUTTI_QUOTIENT_EFFORT : TUTTI_QUOTIENT_FIRST_EFFORT;
+        TUTTI_TRY(tutti_growth_pass(growth, prices, effort, p->search.budget, err));
+        steepness *= TUTTI_QUOTIENT_STEEPNESS_GROWTH;
         p->effort_left -= growth->effort;
         if (isinf(growth->cost) || !fits_a_file(growth))
             break;
@@ -70,8 +90,12 @@ static enum tutti_status run_passes(struct packing *p, struct tutti_growth *grow
             tutti_algorithm_destroy(leader->algorithm);
             *leader = (struct leader){NULL, growth->cost, growth->steps};
             TUTTI_TRY(tutti_growth_emit(growth, &leader->algorithm, err));
-            p->effort_left -= (int64_t)leader->algorithm->send_count * 30 * TUTTI_EFFORT_PER_VISIT;
+            p->effort_left -=
+                (int64_t)leader->algorithm->send_count * TUTTI_QUOTIENT_EFFORT_PER_SEND;
+            idle = 0;
         }
+        if (step_price != TUTTI_STEP_PRICE_SHALLOWEST || p->task.collective == TUTTI_ALLREDUCE)
+            TUTTI_TRY(tighten(p, leader->cost, err));
         if (is_within(p, leader->cost, TUTTI_QUOTIENT_NARROW_GAP) || p->effort_left <= 0)
             break;
     }
@@ -129,17 +153,23 @@ static bool can_afford(const struct packing *p, int chunks)
 /* A link carries whole chunks, so the bound's denominator is the first number that may meet it. */
 static enum tutti_status try_chunks(struct packing *p, struct tutti_error *err)
 {
+    p->cost = INFINITY;
+    p->task.chunks = 1;
+    TUTTI_TRY(try_step_prices(p, err));
     struct tutti_fraction bound = p->search.bounds.cost.cost;
     bound =
         tutti_fraction_of(bound.numerator * tutti_growth_chunks(p->quotient, p->task.collective, 1),
                           bound.denominator);
     int exact = (int)TUTTI_MIN(bound.denominator, TUTTI_QUOTIENT_MAX_CHUNKS + 1);
-    p->cost = INFINITY;
-    p->task.chunks = 1;
-    TUTTI_TRY(try_step_prices(p, err));
     for (p->task.chunks = exact > 1 && can_afford(p, exact) ? exact : 2;
-         can_afford(p, p->task.chunks) && !isinf(p->cost) && !is_done(p); p->task.chunks *= 2)
+         can_afford(p, p->task.chunks) && !isinf(p->cost) && !is_done(p); p->task.chunks *= 2) {
+        /* If whole chunks were what kept the cost up, more of them would close much of the gap. */
+        double gap = p->cost - p->task.bound;
         TUTTI_TRY(try_step_prices(p, err));
+        if (p->task.chunks >= TUTTI_QUOTIENT_FEW_CHUNKS &&
+            p->cost - p->task.bound > gap * TUTTI_QUOTIENT_STUBBORN_GAP)
+            break;
+    }
     return TUTTI_OK;
 }
 
@@ -157,7 +187,7 @@ static enum tutti_status try_radix(struct packing *p, int radix, int *arc_count,
         if (status == TUTTI_OK && needs[i])
             status = tutti_orbit_arcs_init(&arcs[i], quotient, radix, i, err);
     }
-    p->effort_left -= (int64_t)quotient->routes->count * 40 * TUTTI_EFFORT_PER_VISIT;
+    p->effort_left -= (int64_t)quotient->routes->count * TUTTI_QUOTIENT_EFFORT_PER_SEND;
     bool is_new = *arc_count != arcs[0].arc_count + arcs[1].arc_count;
     *arc_count = arcs[0].arc_count + arcs[1].arc_count;
     p->task.keeps_to_ranks = false;
@@ -191,6 +221,33 @@ static bool wants_radix(const struct packing *p, int radix)
            !is_within(p, tutti_fraction_value(cheapest->cost.pipelined), TUTTI_QUOTIENT_WIDE_GAP);
 }
 
+static enum tutti_status take_winners(struct packing *p, struct tutti_winners *out,
+                                      struct tutti_error *err)
+{
+    struct tutti_search *search = &p->search;
+    struct tutti_fraction least = tutti_pool_cheapest(&search->pool, 0)->cost.pipelined;
+    TUTTI_TRY(tighten(p, tutti_fraction_value(least), err));
+    /* Beside damage, the image of a route need not be one that the hardware takes. Only the cut
+     * holds for those too. */
+    if (tutti_fraction_compare(least, search->bounds.cost.cost) < 0) {
+        tutti_cost_bound_clear(&search->bounds.cost);
+        TUTTI_TRY(
+            tutti_orbit_graph_bound(p->quotient, p->task.collective, NULL, &search->bounds, err));
+        p->rule = TUTTI_ROUTES_ANY;
+    }
+    TUTTI_TRY(tutti_search_take_winners(search, out, err));
+    for (struct tutti_size_winner *winner = out->winners; winner < out->winners + out->count;
+         winner++) {
+        if (tutti_orbit_graph_keeps_to_version_1(p->quotient)) {
+            TUTTI_TRY(tutti_algorithm_expand(&winner->algorithm, err));
+        } else {
+            winner->algorithm->claims->scope.rule = p->rule;
+            winner->algorithm->claims->scope.omits_nics = false;
+        }
+    }
+    return TUTTI_OK;
+}
+
 static enum tutti_status run(struct packing *p, struct tutti_winners *out, struct tutti_error *err)
 {
     static const int radices[] = {TUTTI_QUOTIENT_RADIX, TUTTI_QUOTIENT_WIDE_RADIX,
@@ -203,18 +260,7 @@ static enum tutti_status run(struct packing *p, struct tutti_winners *out, struc
     for (size_t i = 0; i < TUTTI_LENGTH(radices) && p->task.bound > 0; i++)
         if (wants_radix(p, radices[i]) && !tutti_budget_spent(search->budget))
             TUTTI_TRY(try_radix(p, radices[i], &arc_count, err));
-    if (search->pool.count)
-        TUTTI_TRY(tutti_search_take_winners(search, out, err));
-    for (struct tutti_size_winner *winner = out->winners; winner < out->winners + out->count;
-         winner++) {
-        if (tutti_orbit_graph_keeps_to_version_1(p->quotient)) {
-            TUTTI_TRY(tutti_algorithm_expand(&winner->algorithm, err));
-        } else {
-            winner->algorithm->claims->scope.rule = TUTTI_ROUTES_ANY;
-            winner->algorithm->claims->scope.omits_nics = false;
-        }
-    }
-    return TUTTI_OK;
+    return search->pool.count ? take_winners(p, out, err) : TUTTI_OK;
 }
 
 bool tutti_orbit_graph_serves(enum tutti_collective collective)
@@ -239,6 +285,7 @@ enum tutti_status tutti_orbit_graph_search(const struct tutti_orbit_graph *quoti
                    budget,
                    .pool = {.goal = goal}},
         .task = {.collective = collective},
+        .rule = TUTTI_ROUTES_ANY,
         .effort_left = tutti_budget_limit(budget, goal->hurried ? TUTTI_QUOTIENT_HURRIED_EFFORT
                                                                 : TUTTI_QUOTIENT_EFFORT),
     };

@@ -49,7 +49,7 @@ enum tutti_status tutti_witness_check_list_distance(const struct tutti_step_boun
                                                     const struct tutti_bound_subject *subject,
                                                     struct tutti_error *err)
 {
-    if (subject->rule == TUTTI_ROUTES_ANY)
+    if (!tutti_route_rule_has_table(subject->rule))
         return tutti_fail(err, TUTTI_ERR_INVALID, "it proves nothing of a list along any path");
     struct tutti_routes *routes = NULL;
     struct tutti_reach reach;

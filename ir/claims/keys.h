@@ -16,6 +16,7 @@ static const char *const tutti_rule_keys[] = {
     [TUTTI_ROUTES_WIDEST] = "widest",
     [TUTTI_ROUTES_SHORTEST] = "shortest",
     [TUTTI_ROUTES_ANY] = "any",
+    [TUTTI_ROUTES_ANY_OVER_NETWORK] = "network",
 };
 
 static const char *const tutti_witness_keys[] = {

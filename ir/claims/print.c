@@ -51,12 +51,13 @@ static void describe_cut(const struct tutti_cut *cut, const struct tutti_bound_s
 }
 
 static void describe_prices(const struct tutti_cost_bound *bound,
-                            const struct tutti_topology *topology, char *text, size_t size)
+                            const struct tutti_bound_subject *subject, char *text, size_t size)
 {
+    const struct tutti_topology *topology = subject->topology;
     static const char *const demands[] = {
         [TUTTI_WITNESS_CUTS] = "the cuts that blocks must cross",
         [TUTTI_WITNESS_PATHS] = "the cheapest path of each block",
-        [TUTTI_WITNESS_SPANNING] = "a spanning tree, crossed twice,",
+        [TUTTI_WITNESS_SPANNING] = "a spanning tree for each block",
     };
     int priced = 0, highest = 0;
     for (int resource = 0; resource < tutti_resource_count(topology); resource++) {
@@ -67,7 +68,9 @@ static void describe_prices(const struct tutti_cost_bound *bound,
     char name[256], others[32] = "";
     if (priced > 1)
         snprintf(others, sizeof others, " and %d more", priced - 1);
-    snprintf(text, size, "by LP duals, %s would fill %s%s", demands[bound->kind],
+    bool is_twice = bound->kind == TUTTI_WITNESS_SPANNING && subject->collective == TUTTI_ALLREDUCE;
+    snprintf(text, size, "by LP duals, %s would fill %s%s",
+             is_twice ? "a spanning tree, crossed twice," : demands[bound->kind],
              tutti_resource_describe(topology, highest, name, sizeof name), others);
 }
 
@@ -80,7 +83,7 @@ const char *tutti_cost_bound_describe(const struct tutti_cost_bound *bound,
     else if (bound->kind == TUTTI_WITNESS_CUT)
         describe_cut(&bound->cuts[0], subject, text, size);
     else
-        describe_prices(bound, subject->topology, text, size);
+        describe_prices(bound, subject, text, size);
     return text;
 }
 

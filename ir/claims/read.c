@@ -185,13 +185,14 @@ static enum tutti_status read_scope(const json_t *json, const struct tutti_topol
         .omits_nics = strcmp(nics, "nearest") == 0,
         .has_aggregators = tutti_topology_has_node_kind(topology, TUTTI_NODE_AGGREGATOR),
     };
-    while (scope->rule < TUTTI_ROUTES_ANY && strcmp(rule, tutti_rule_keys[scope->rule]) != 0)
+    while (scope->rule < TUTTI_ROUTES_ANY_OVER_NETWORK &&
+           strcmp(rule, tutti_rule_keys[scope->rule]) != 0)
         scope->rule++;
     if (!is_read || strcmp(rule, tutti_rule_keys[scope->rule]) != 0 ||
         (!scope->omits_nics && strcmp(nics, "all") != 0))
         return malformed(
             err, ".scope",
-            "expected \"routes\" widest, shortest or any, and \"nics\" all or nearest");
+            "expected \"routes\" widest, shortest, any or network, and \"nics\" all or nearest");
     return TUTTI_OK;
 }
 

@@ -97,7 +97,7 @@ static enum tutti_status find_demand(const struct tutti_cost_bound *bound,
                                      struct tutti_bound_subject subject, tutti_wide *demand,
                                      struct tutti_error *err)
 {
-    if (subject.rule == TUTTI_ROUTES_ANY)
+    if (!tutti_route_rule_has_table(subject.rule))
         return tutti_witness_demand_on_any_path(bound, &subject, demand, err);
     struct tutti_routes *made = NULL;
     if (!subject.routes) {
@@ -240,7 +240,7 @@ enum tutti_status tutti_step_bound_check(const struct tutti_step_bound *bound,
         return tutti_fail_memory(err, "checking a distance");
     int sends = distances[to];
     free(distances);
-    if (sends < bound->steps && subject->rule != TUTTI_ROUTES_ANY)
+    if (sends < bound->steps && tutti_route_rule_has_table(subject->rule))
         TUTTI_TRY(count_sends_over_routes(subject, from, to, &sends, err));
     if (sends < bound->steps)
         return tutti_fail(err, TUTTI_ERR_INVALID, "rank %d reaches rank %d in %d sends, not %d",

@@ -20,7 +20,7 @@ tutti_wide tutti_witness_crossing_kb_per_s(const struct tutti_cut *cut,
 enum tutti_status tutti_witness_priced_demand(const struct tutti_cost_bound *bound,
                                               const struct tutti_bound_subject *subject,
                                               tutti_wide *demand, struct tutti_error *err);
-/* The same under TUTTI_ROUTES_ANY, from the links alone. */
+/* The same under a rule that has no table. The subject's routes, if any, are those in hosts. */
 enum tutti_status tutti_witness_demand_on_any_path(const struct tutti_cost_bound *bound,
                                                    const struct tutti_bound_subject *subject,
                                                    tutti_wide *demand, struct tutti_error *err);

@@ -389,6 +389,42 @@ enum tutti_status tutti_routes_create_from(const struct tutti_topology *topology
     return tutti_routes_deliver(status, chooser.routes, out, err);
 }
 
+static enum tutti_status add_host_of(struct chooser *c, int source, int *reached,
+                                     struct tutti_error *err)
+{
+    c->source = source;
+    tutti_link_paths_search(&c->in_host, source);
+    int count = c->in_host.reached_count - 1;
+    memcpy(reached, c->in_host.reached + 1, count * sizeof *reached);
+    qsort(reached, count, sizeof *reached, tutti_compare_ints);
+    for (int i = 0; i < count; i++) {
+        c->destination = reached[i];
+        c->candidate_count = c->fixed_count = 0;
+        c->link_count = 0;
+        if (tutti_node_holds(&c->topology->nodes[reached[i]]) &&
+            !add_hardware_route(c, &c->in_host))
+            return tutti_fail_memory(err, "listing routes");
+        if (c->candidate_count)
+            TUTTI_TRY(tutti_routes_append(c->routes, c->links, c->candidates[0].length, err));
+    }
+    return TUTTI_OK;
+}
+
+enum tutti_status tutti_routes_create_in_hosts(const struct tutti_topology *topology,
+                                               struct tutti_routes **out, struct tutti_error *err)
+{
+    struct chooser chooser = chooser_for(topology, TUTTI_ROUTES_WIDEST, 1);
+    int *reached = tutti_array_create(topology->node_count, sizeof *reached);
+    enum tutti_status status =
+        reached && prepare(&chooser) ? TUTTI_OK : tutti_fail_memory(err, "listing routes");
+    for (int node = 0; status == TUTTI_OK && node < topology->node_count; node++)
+        if (tutti_node_holds(&topology->nodes[node]))
+            status = add_host_of(&chooser, node, reached, err);
+    free(reached);
+    release(&chooser);
+    return tutti_routes_deliver(status, chooser.routes, out, err);
+}
+
 enum tutti_status tutti_routes_create(const struct tutti_topology *topology,
                                       struct tutti_routes **out, struct tutti_error *err)
 {
