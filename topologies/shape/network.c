@@ -83,27 +83,40 @@ static enum tutti_status generate_graph(const char *kind, int hosts, struct tutt
     return status;
 }
 
-/* Neighbours are counted from the next host on, so in a ring NIC 0 always faces the next host. */
-static int neighbour_position(const struct tutti_topology *graph, int host, int neighbour)
+/* Neighbours are counted from the next host on, so in a ring NIC 0 always faces the next host. In a
+ * torus a link that wraps round counts as the others of its direction do, so that each NIC faces
+ * the same way on every host. A torus lists each link forwards and then backwards. */
+static int neighbour_key(const struct tutti_topology *graph, bool is_torus, int link)
 {
-    int hosts = graph->rank_count, position = 0;
+    int hosts = graph->rank_count, offset = graph->links[link].to - graph->links[link].from;
+    if (!is_torus)
+        return (offset + hosts) % hosts;
+    return link % 2 ? 2 * hosts - abs(offset) : abs(offset);
+}
+
+static int neighbour_position(const struct tutti_topology *graph, bool is_torus, int host,
+                              int neighbour)
+{
+    int key = neighbour_key(graph, is_torus, tutti_topology_find_link(graph, host, neighbour)),
+        position = 0;
     for (int at = graph->out_start[host]; at < graph->out_start[host + 1]; at++)
-        position += (graph->links[graph->out_links[at]].to - host + hosts) % hosts <
-                    (neighbour - host + hosts) % hosts;
+        position += neighbour_key(graph, is_torus, graph->out_links[at]) < key;
     return position;
 }
 
 /* A host's NICs go to its neighbours in turn, so that each neighbour gets some on every socket. */
 static void add_cables(struct tutti_wiring *wiring, const struct tutti_topology *graph,
-                       const struct tutti_network_ports *ports, int degree)
+                       const struct tutti_network_ports *ports, int degree, bool is_torus)
 {
     int count = ports->ports_per_copy, cables = count / degree;
     for (const struct tutti_link *link = graph->links; link < graph->links + graph->link_count;
          link++) {
         const struct tutti_network_port *from =
-            &ports->ports[link->from * count + neighbour_position(graph, link->from, link->to)];
+            &ports->ports[link->from * count +
+                          neighbour_position(graph, is_torus, link->from, link->to)];
         const struct tutti_network_port *to =
-            &ports->ports[link->to * count + neighbour_position(graph, link->to, link->from)];
+            &ports->ports[link->to * count +
+                          neighbour_position(graph, is_torus, link->to, link->from)];
         for (int i = 0; i < cables * degree; i += degree)
             tutti_wiring_add_link(wiring, from[i].node, to[i].node,
                                   fmin(from[i].gb_per_s, to[i].gb_per_s), TUTTI_LINK_NET);
@@ -132,7 +145,8 @@ static void add_switchless(struct tutti_wiring *wiring, const char *kind,
                             "has %d",
                             kind, degree, ports->ports_per_copy);
     else
-        add_cables(wiring, graph, ports, degree);
+        add_cables(wiring, graph, ports, degree,
+                   tutti_generator_find(kind) == tutti_generator_find("torus"));
     tutti_topology_release(graph);
 }
 
