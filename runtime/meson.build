@@ -36,6 +36,7 @@ runtime_sources = files(
   'exchange/review.c',
   'exchange/spread.c',
   'exchange/spread_rounds.c',
+  'exchange/stripes.c',
   'identity.c',
   'lower/blocks.c',
   'lower/draft.c',

@@ -53,7 +53,8 @@ static const char *first_difference(const struct tutti_signature *a,
     if (a->sequence != b->sequence)
         return "order of calls";
     if (a->algorithm != b->algorithm)
-        return tutti_kind_is_composed(a->kind) ? "counts" : "algorithm";
+        return tutti_kind_is_composed(a->kind) && a->kind != TUTTI_CALL_CUSTOM ? "counts"
+                                                                               : "algorithm";
     return a->protocol != b->protocol ? "protocol" : NULL;
 }
 

@@ -269,6 +269,7 @@ static enum tutti_status add_actions(const struct tutti_composition *whole)
                             : reduce_blocks(whole, call->send, whole->signature.count);
     if (whole->equal)
         return gather_equal_blocks(whole);
+    TUTTI_TRY(tutti_comm_find_nics(whole->comm, whole->err));
     return whole->kind == TUTTI_CALL_ALLTOALLV ? add_alltoallv(whole) : exchange(whole);
 }
 

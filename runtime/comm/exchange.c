@@ -46,6 +46,13 @@ enum tutti_status tutti_exchange_open(struct tutti_exchange *exchange, struct tu
                : TUTTI_OK;
 }
 
+bool tutti_exchange_may_wait(const struct tutti_exchange *exchange, size_t earlier)
+{
+    const struct tutti_review *review = &exchange->comm->exchanger->review;
+    return !exchange->may_spread || exchange->has_files ||
+           review->calls + earlier >= review->next_exchange;
+}
+
 static enum tutti_status make_room(struct tutti_queue *round, size_t count, struct tutti_error *err)
 {
     return TUTTI_RESERVE(round->operations, round->operation_capacity, count) &&
@@ -80,6 +87,7 @@ static void add_transfer(const struct tutti_exchange *exchange, int peer, bool s
     operation->signature.type = TUTTI_UINT8;
     operation->signature.algorithm ^= salt;
     operation->plan.program = variant->program;
+    operation->plan.topology = variant->topology;
     operation->plan.binding = variant->binding;
     operation->plan.timetable =
         tutti_timetable_make(&variant->program->shape, &operation->plan.method.pacing, bytes);

@@ -17,7 +17,7 @@ struct tutti_exchanger {
     struct tutti_list_runner *runners;
     const struct tutti_select_candidate *listed; /* the newest candidate that they account for */
     bool knows_wiring;
-    struct tutti_nics *nics; /* NULL where spreading cannot gain */
+    struct tutti_nics *nics; /* or NULL */
 
     /* These belong to the call that is being decided or run. */
     struct tutti_spread_planner *planner;
@@ -63,7 +63,9 @@ void tutti_exchanger_destroy(struct tutti_exchanger *exchanger);
 struct tutti_composition;
 enum tutti_status tutti_exchange_for_alltoallv(const struct tutti_composition *whole,
                                                struct tutti_exchange **exchange);
-/* Whether that is sure to give NULL. */
+/* Call it before that, and before any block is queued. */
+enum tutti_status tutti_comm_find_nics(struct tutti_comm *comm, struct tutti_error *err);
+/* Whether tutti_exchange_for_alltoallv is sure to give NULL. */
 bool tutti_comm_only_sends_directly(const struct tutti_comm *comm);
 /* Checks a custom collective, and queues its actions. */
 enum tutti_status tutti_comm_accept_custom(struct tutti_comm *comm,
@@ -72,6 +74,9 @@ enum tutti_status tutti_comm_accept_custom(struct tutti_comm *comm,
 
 /* exchange.c. After the call's record, as any action is opened. */
 enum tutti_status tutti_exchange_open(struct tutti_exchange *exchange, struct tutti_error *err);
+/* For an asynchronous executor: whether that might wait or allocate, if so many others come first.
+ */
+bool tutti_exchange_may_wait(const struct tutti_exchange *exchange, size_t earlier);
 /* For the action at `*at`. Gives its next round, whose operations run at once. When none is left it
  * gives NULL, and moves `*at` to the next action that must run. */
 enum tutti_status tutti_exchange_next(struct tutti_queue *queue, size_t *at,

@@ -15,11 +15,17 @@ static enum tutti_status fail_memory(struct tutti_comm *comm, struct tutti_error
     return TUTTI_ERR_NO_MEMORY;
 }
 
+static enum tutti_status add_exchanger(struct tutti_comm *comm, struct tutti_error *err)
+{
+    return comm->exchanger || (comm->exchanger = calloc(1, sizeof *comm->exchanger))
+               ? TUTTI_OK
+               : fail_memory(comm, err);
+}
+
 /* Makes a runner for each algorithm with a list that has been loaded since the last time. */
 static enum tutti_status update_runners(struct tutti_comm *comm, struct tutti_error *err)
 {
-    if (!comm->exchanger && !(comm->exchanger = calloc(1, sizeof *comm->exchanger)))
-        return fail_memory(comm, err);
+    TUTTI_TRY(add_exchanger(comm, err));
     struct tutti_exchanger *exchanger = comm->exchanger;
     const struct tutti_select_candidate *newest = comm->planner.selector.candidates;
     for (const struct tutti_select_candidate *at = newest; at != exchanger->listed; at = at->next) {
@@ -87,20 +93,34 @@ static enum tutti_status find_nics(struct tutti_comm *comm, struct tutti_error *
 {
     const struct tutti_settings *settings = comm->control->settings;
     const struct tutti_topology *topology = NULL;
-    if (settings->spread && can_exchange_matrix(comm->control))
+    if (settings->spread && comm->control->ranks <= TUTTI_MATRIX_MOST_RANKS)
         TUTTI_TRY(tutti_comm_wiring_topology(comm->wiring, &topology, err));
     double slowdown = settings->emulate_slowdown ? strtod(settings->emulate_slowdown, NULL) : 1;
     if (topology)
         TUTTI_TRY(
             tutti_nics_create(topology, slowdown >= 1 ? slowdown : 1, &comm->exchanger->nics, err));
+    comm->planner.nics = comm->exchanger->nics;
     comm->exchanger->knows_wiring = true;
     return TUTTI_OK;
+}
+
+enum tutti_status tutti_comm_find_nics(struct tutti_comm *comm, struct tutti_error *err)
+{
+    TUTTI_TRY(add_exchanger(comm, err));
+    return comm->exchanger->knows_wiring ? TUTTI_OK
+                                         : tutti_comm_fail(comm, find_nics(comm, err), err);
+}
+
+static bool can_spread(const struct tutti_comm *comm)
+{
+    const struct tutti_nics *nics = comm->exchanger->nics;
+    return nics && nics->can_spread && can_exchange_matrix(comm->control);
 }
 
 bool tutti_comm_only_sends_directly(const struct tutti_comm *comm)
 {
     const struct tutti_exchanger *exchanger = comm->exchanger;
-    return exchanger && exchanger->knows_wiring && !exchanger->nics && !exchanger->runners &&
+    return exchanger && exchanger->knows_wiring && !can_spread(comm) && !exchanger->runners &&
            exchanger->listed == comm->planner.selector.candidates;
 }
 
@@ -135,12 +155,10 @@ enum tutti_status tutti_exchange_for_alltoallv(const struct tutti_composition *w
 {
     struct tutti_comm *comm = whole->comm;
     TUTTI_TRY(update_runners(comm, whole->err));
-    if (!comm->exchanger->knows_wiring)
-        TUTTI_TRY(tutti_comm_fail(comm, find_nics(comm, whole->err), whole->err));
     size_t files = 0, span_bytes = 2 * sizeof(struct tutti_span) * whole->ranks;
     for (const struct tutti_list_runner *at = comm->exchanger->runners; at; at = at->next)
         files += may_serve_alltoallv(comm, at);
-    bool may_spread = comm->exchanger->nics && !is_forcing(comm);
+    bool may_spread = can_spread(comm) && !is_forcing(comm);
     *out = NULL;
     if (!files && !may_spread)
         return TUTTI_OK;
@@ -249,6 +267,10 @@ static enum tutti_status check_operator(struct tutti_comm *comm,
         return TUTTI_OK;
     }
     TUTTI_TRY(tutti_comm_check_call(comm, call, &(struct tutti_scalar){0}, err));
+    if (comm->control->settings->invariant)
+        return tutti_fail(err, TUTTI_ERR_INPUT,
+                          "under TUTTI_INVARIANT a custom collective cannot reduce, since its sums "
+                          "follow no fixed tree");
     if (call->op == TUTTI_AVG || call->op == TUTTI_PREMUL_SUM)
         return tutti_fail(err, TUTTI_ERR_INPUT, "a custom collective cannot reduce with %s",
                           tutti_op_name(call->op));
@@ -259,10 +281,7 @@ static enum tutti_status choose_runner(struct tutti_comm *comm, const struct tut
                                        struct tutti_list_runner **best, struct tutti_error *err)
 {
     TUTTI_TRY(update_runners(comm, err));
-    /* Under TUTTI_INVARIANT the choice, and so the order of a sum, may not depend on the size. */
-    uint64_t scale = comm->control->settings->invariant
-                         ? TUTTI_LARGE_TEMPORARY_BYTES
-                         : call->count * tutti_type_bytes(call->type);
+    uint64_t scale = call->count * tutti_type_bytes(call->type);
     for (struct tutti_list_runner *at = comm->exchanger->runners; at; at = at->next)
         if (at->number == call->root && is_usable(comm, at) &&
             tutti_list_runner_beats(at, *best, scale))

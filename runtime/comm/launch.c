@@ -171,10 +171,11 @@ bool tutti_comm_will_wait(const struct tutti_comm *comm)
 {
     const struct tutti_batch *batch = &comm->batch;
     bool waits = false;
-    for (size_t i = 0; i < batch->collectives.count; i++) {
+    for (size_t i = 0, exchanges = 0; i < batch->collectives.count; i++) {
         const struct tutti_action *action = &batch->collectives.actions[i];
-        waits |= !action->prepared || action->reads_temporary || action->writes_temporary ||
-                 action->kind == TUTTI_ACTION_EXCHANGE;
+        waits |= !action->prepared || action->reads_temporary || action->writes_temporary;
+        if (action->kind == TUTTI_ACTION_EXCHANGE)
+            waits |= tutti_exchange_may_wait(action->exchange, exchanges++);
     }
     for (size_t i = 0; i < batch->transfers.count; i++)
         waits |= !batch->transfers.actions[i].prepared;

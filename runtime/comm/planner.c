@@ -1,6 +1,7 @@
 #include "runtime/comm/planner.h"
 
 #include "runtime/cuda/executor.h"
+#include "runtime/exchange/stripes.h"
 #include "runtime/lower/lower.h"
 #include "runtime/wiring/wiring.h"
 #include "support/array.h"
@@ -92,6 +93,20 @@ static enum tutti_status lower_collective(const struct tutti_planner *planner,
     return status;
 }
 
+static enum tutti_status lower_transfer(const struct tutti_planner *planner,
+                                        const struct tutti_plan_key *key,
+                                        struct tutti_variant *variant, struct tutti_error *err)
+{
+    struct tutti_connector stripes[TUTTI_MOST_NEAREST_NICS] = {
+        tutti_transfer_connector(TUTTI_PATH_TRANSFER)};
+    int own = planner->endpoint, peer = key->root, count = 1;
+    if (key->is_block)
+        count = tutti_stripes_find(planner->nics, key->sending ? own : peer,
+                                   key->sending ? peer : own, stripes);
+    variant->topology = stripes->source_nic != TUTTI_NONE ? planner->nics->topology : NULL;
+    return tutti_lower_transfer(peer, key->sending, stripes, count, &variant->program, err);
+}
+
 /* `candidate` is NULL for a transfer. */
 static enum tutti_status find_variant(struct tutti_planner *planner,
                                       const struct tutti_plan_key *key,
@@ -112,15 +127,12 @@ static enum tutti_status find_variant(struct tutti_planner *planner,
         return tutti_fail_memory(err, "for a program");
     *variant = (struct tutti_variant){
         .next = *list, .protocol = method->protocol, .frame_bytes = method->pacing.frame_bytes};
-    enum tutti_status status =
-        candidate ? lower_collective(planner, candidate, variant, err)
-                  : tutti_lower_transfer(key->root, key->sending, &variant->program, err);
+    enum tutti_status status = candidate ? lower_collective(planner, candidate, variant, err)
+                                         : lower_transfer(planner, key, variant, err);
     if (status != TUTTI_OK) {
         free(variant);
         return status;
     }
-    if (key->is_block)
-        variant->program->connectors->path = TUTTI_PATH_BLOCKS;
     *out = *list = variant;
     return TUTTI_OK;
 }

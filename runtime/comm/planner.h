@@ -55,6 +55,7 @@ struct tutti_planner {
     struct tutti_selector selector;
     const struct tutti_executor *executor;
     int endpoint;
+    const struct tutti_nics *nics;    /* or NULL; it is known before any block is planned */
     struct tutti_variant **transfers; /* see tutti_planner_transfers */
     struct tutti_cached_plan *cache;
     void *stream; /* of the call that is being planned */

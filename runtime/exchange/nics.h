@@ -6,7 +6,17 @@
 
 #include "ir/topology.h"
 
+#define TUTTI_MOST_NEAREST_NICS 8
+
+struct tutti_near_nic {
+    int node;
+    int network; /* equal for NICs that reach each other */
+};
+
 struct tutti_rank_access {
+    /* Those of its nearest that a connector can name, and that are worth an equal stripe. */
+    struct tutti_near_nic nics[TUTTI_MOST_NEAREST_NICS];
+    int nic_count;
     int host;          /* the lowest rank there */
     int pool;          /* the lowest rank that shares its nearest NICs */
     int next;          /* the next rank of the host, or TUTTI_NONE */
@@ -18,13 +28,15 @@ struct tutti_rank_access {
 };
 
 struct tutti_nics {
+    const struct tutti_topology *topology; /* borrowed */
     int ranks;
+    bool can_spread; /* some rank could use more NICs through the others of its host */
     double least_fair_rate;
     struct tutti_rank_access access[]; /* by rank */
 };
 
-/* All rates are divided by `slowdown`. Gives NULL if no rank could use more NICs through the others
- * of its host, or if some rank has no way to the network. Release it with free. */
+/* All rates are divided by `slowdown`. Gives NULL for one host, or if some rank has no way to the
+ * network. Release it with free. */
 enum tutti_status tutti_nics_create(const struct tutti_topology *topology, double slowdown,
                                     struct tutti_nics **out, struct tutti_error *err);
 

@@ -8,6 +8,10 @@
 /* The headers of a frame and of its packet, which count only on a slow network. */
 #define TUTTI_MESSAGE_OVERHEAD_BYTES 100
 
+/* Each stripe is a connection with frames of its own. With many peers, whole blocks even out the
+ * NICs well enough. */
+#define TUTTI_MOST_STRIPES_OF_A_RANK 128
+
 /* Spreading */
 
 /* A round costs a launch, and each of its transfers a descriptor. */

@@ -189,20 +189,24 @@ enum tutti_status tutti_lower(const struct tutti_algorithm *algorithm,
     return status;
 }
 
-enum tutti_status tutti_lower_transfer(int peer, bool sending, struct tutti_program **out,
-                                       struct tutti_error *err)
+enum tutti_status tutti_lower_transfer(int peer, bool sending,
+                                       const struct tutti_connector *stripes, int count,
+                                       struct tutti_program **out, struct tutti_error *err)
 {
     /* Any number but the peer's can stand for this end, since a program names only its peers. */
     int self = peer + 1;
     struct tutti_draft draft = {
-        .endpoint = self, .shape = {.chunks = 1, .passes = 1}, .chunk_count = 1};
-    struct tutti_drafted_task from = tutti_draft_task(&draft, sending ? self : peer, 0, false);
-    struct tutti_drafted_task to = tutti_draft_task(&draft, sending ? peer : self, 1, false);
-    struct tutti_connector connector = {to.endpoint, true,       TUTTI_PATH_TRANSFER, TUTTI_NONE,
-                                        TUTTI_NONE,  TUTTI_NONE, TUTTI_NONE};
-    tutti_draft_read_buffer(&draft, from, TUTTI_PLACE_INPUT, 0);
-    tutti_draft_transfer(&draft, from, to, &connector);
-    tutti_draft_write_output(&draft, to, 0);
+        .endpoint = self, .shape = {.chunks = count, .passes = 1}, .chunk_count = 1};
+    for (int i = 0; i < count; i++) {
+        draft.first_chunk = i;
+        struct tutti_drafted_task from = tutti_draft_task(&draft, sending ? self : peer, 0, false);
+        struct tutti_drafted_task to = tutti_draft_task(&draft, sending ? peer : self, 1, false);
+        struct tutti_connector connector = stripes[i];
+        connector.peer = to.endpoint;
+        tutti_draft_read_buffer(&draft, from, TUTTI_PLACE_INPUT, 0);
+        tutti_draft_transfer(&draft, from, to, &connector);
+        tutti_draft_write_output(&draft, to, 0);
+    }
     enum tutti_status status = tutti_draft_finish(&draft, out, err);
     tutti_draft_free(&draft);
     return status;

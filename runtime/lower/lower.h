@@ -39,14 +39,22 @@ enum tutti_status tutti_lower(const struct tutti_algorithm *algorithm,
                               struct tutti_program **out, struct tutti_error *err);
 
 /* The program for one end of a point-to-point transfer: it sends the input, or receives into the
- * output. */
-enum tutti_status tutti_lower_transfer(int peer, bool sending, struct tutti_program **out,
-                                       struct tutti_error *err);
+ * output. It cuts the data into one stripe for each of the outgoing connectors, whose peers it
+ * sets. */
+enum tutti_status tutti_lower_transfer(int peer, bool sending,
+                                       const struct tutti_connector *stripes, int count,
+                                       struct tutti_program **out, struct tutti_error *err);
 
 /* Transfers have a path of their own, so that they never queue behind collectives. */
 #define TUTTI_PATH_TRANSFER UINT64_C(1)
 /* So have those that carry a collective's blocks, which must not queue behind other transfers. */
 #define TUTTI_PATH_BLOCKS UINT64_C(2)
+
+static inline struct tutti_connector tutti_transfer_connector(uint64_t path)
+{
+    return (struct tutti_connector){TUTTI_NONE, true,       path,      TUTTI_NONE,
+                                    TUTTI_NONE, TUTTI_NONE, TUTTI_NONE};
+}
 
 void tutti_program_destroy(struct tutti_program *program);
 

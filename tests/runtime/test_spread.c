@@ -5,6 +5,7 @@
 
 #include "runtime/exchange/review.h"
 #include "runtime/exchange/spread.h"
+#include "runtime/exchange/stripes.h"
 #include "runtime/policy.h"
 #include "support/array.h"
 #include "support/random.h"
@@ -45,7 +46,32 @@ static void test_nics_of_known_hosts(void **state)
     free(nics);
 
     assert_null(nics_of(test_topology("dgx-h100"), 1));
-    assert_null(nics_of(test_sketch("a-*x b-*x c-*y d-*y *x-*n:10:net *y-*n:10:net"), 1));
+    nics = nics_of(test_sketch("a-*x b-*x c-*y d-*y *x-*n:10:net *y-*n:10:net"), 1);
+    assert_false(nics->can_spread);
+    free(nics);
+}
+
+/* Two GPUs share each two NICs. */
+static void test_stripes_use_each_nearest_nic_once(void **state)
+{
+    (void)state;
+    struct tutti_topology *topology;
+    struct tutti_nics *nics;
+    struct tutti_connector stripes[TUTTI_MOST_NEAREST_NICS];
+    assert_ok(tutti_topology_open("dgx-a100", &(struct tutti_source_options){.hosts = 2}, &topology,
+                                  &test_error));
+    assert_ok(tutti_nics_create(topology, 1, &nics, &test_error));
+    assert_int_equal(tutti_stripes_find(nics, 0, 7, stripes), 1);
+    assert_int_equal(stripes->source_nic, TUTTI_NONE);
+    assert_int_equal(tutti_stripes_find(nics, 3, 8, stripes), 2);
+    const char *const ends[][2] = {{"h0/nic3", "h1/nic1"}, {"h0/nic2", "h1/nic0"}};
+    for (int i = 0; i < 2; i++) {
+        assert_string_equal(topology->nodes[stripes[i].source_nic].name, ends[i][0]);
+        assert_string_equal(topology->nodes[stripes[i].destination_nic].name, ends[i][1]);
+    }
+    assert_true(stripes[0].path != stripes[1].path);
+    free(nics);
+    tutti_topology_release(topology);
 }
 
 struct job {
@@ -250,6 +276,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_nics_of_known_hosts),
+        cmocka_unit_test(test_stripes_use_each_nearest_nic_once),
         cmocka_unit_test(test_skewed_traffic_loads_all_nics_alike),
         cmocka_unit_test(test_even_or_short_traffic_goes_directly),
         cmocka_unit_test(test_slow_links_within_hosts_are_no_detour),

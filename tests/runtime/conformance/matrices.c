@@ -176,14 +176,42 @@ static bool disagree_on_a_count(struct rank *rank)
     return is_reported;
 }
 
+static void add_link(struct tutti_topology *topology, int from, int to, int64_t kb_per_s,
+                     enum tutti_link_kind kind)
+{
+    assert_ok(tutti_topology_add_duplex(topology, (struct tutti_link){from, to, kb_per_s, -1, kind},
+                                        &test_error));
+}
+
+static int add_node(struct tutti_topology *topology, enum tutti_node_kind kind,
+                    enum tutti_node_role role)
+{
+    char name[16];
+    int node;
+    snprintf(name, sizeof name, "node%d", topology->node_count);
+    assert_ok(tutti_topology_add_node(topology, name, kind, &node, &test_error));
+    topology->nodes[node].role = role;
+    return node;
+}
+
+/* Each rank has two NICs of its own, so that its blocks are striped too. The caller frees the
+ * setting. */
 static char *two_hosts(int ranks)
 {
-    char sketch[512] = "", *setting;
-    for (int rank = 0; rank < ranks; rank++)
-        snprintf(sketch + strlen(sketch), sizeof sketch - strlen(sketch),
-                 "r%d-*fabric%d:0.2:nvlink r%d-*network:0.001:net ", rank, rank >= (ranks + 1) / 2,
-                 rank);
-    struct tutti_topology *topology = test_sketch(sketch);
+    struct tutti_topology *topology;
+    char *setting;
+    assert_ok(tutti_topology_create("two-hosts", &topology, &test_error));
+    for (int node = 0; node < ranks + 3; node++)
+        add_node(topology, node < ranks ? TUTTI_NODE_RANK : TUTTI_NODE_SWITCH, TUTTI_ROLE_UNSTATED);
+    for (int rank = 0; rank < ranks; rank++) {
+        add_link(topology, rank, ranks + (rank >= (ranks + 1) / 2), 200000, TUTTI_LINK_NVLINK);
+        for (int i = 0; i < 2; i++) {
+            int nic = add_node(topology, TUTTI_NODE_SWITCH, TUTTI_ROLE_NIC);
+            add_link(topology, rank, nic, 200000, TUTTI_LINK_PCIE);
+            add_link(topology, nic, ranks + 2, 500, TUTTI_LINK_NET);
+        }
+    }
+    assert_ok(tutti_topology_finish(topology, &test_error));
     const char *path = test_path("two-hosts.json");
     assert_ok(tutti_topology_save(topology, path, &test_error));
     tutti_topology_release(topology);

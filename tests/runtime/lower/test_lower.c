@@ -237,8 +237,10 @@ static void a_transfer_moves_one_block(void **state)
 {
     (void)state;
     struct tutti_program *sender = NULL, *receiver = NULL;
-    assert_int_equal(tutti_lower_transfer(1, true, &sender, NULL), TUTTI_OK);
-    assert_int_equal(tutti_lower_transfer(0, false, &receiver, NULL), TUTTI_OK);
+    const struct tutti_connector stripes[] = {tutti_transfer_connector(1),
+                                              tutti_transfer_connector(2)};
+    assert_int_equal(tutti_lower_transfer(1, true, stripes, 2, &sender, NULL), TUTTI_OK);
+    assert_int_equal(tutti_lower_transfer(0, false, stripes, 2, &receiver, NULL), TUTTI_OK);
     uint64_t input[33], output[33] = {0};
     for (size_t i = 0; i < TUTTI_LENGTH(input); i++)
         input[i] = datum(0, i);

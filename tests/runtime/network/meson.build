@@ -47,6 +47,9 @@ foreach name, cases : {
   )
 endforeach
 
+test('stripes', python, args: files('test_stripes.py'), env: python_tests_env, depends: tutti_perf,
+     suite: 'network', timeout: 300)
+
 # The test builds it with each MPI. This shows it to the warnings and linters.
 if mpi.found()
   static_library('beside-mpi', 'beside_mpi.c', include_directories: root_include, dependencies: mpi)

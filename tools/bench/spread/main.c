@@ -106,9 +106,10 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
                                   &topology, err));
     enum tutti_status status = tutti_nics_create(topology, 1, &nics, err);
     if (status == TUTTI_OK)
-        status = nics ? measure_on(call, nics, err)
-                      : tutti_fail(err, TUTTI_ERR_INPUT, "%s has no NICs to spread over",
-                                   topology->name);
+        status =
+            nics && nics->can_spread
+                ? measure_on(call, nics, err)
+                : tutti_fail(err, TUTTI_ERR_INPUT, "%s has no NICs to spread over", topology->name);
     free(nics);
     tutti_topology_release(topology);
     return status;
