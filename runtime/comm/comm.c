@@ -17,6 +17,7 @@
 struct rank_info {
     struct tutti_identity identity;
     struct tutti_settings_digest settings;
+    uint32_t names_algorithms;
 };
 
 const char *tutti_version(void)
@@ -82,6 +83,7 @@ static enum tutti_status read_rank_infos(struct tutti_comm *comm, const struct r
         if (setting)
             return tutti_fail(err, TUTTI_ERR_MISMATCH,
                               "ranks disagree on %s: rank %d differs from rank 0", setting, i);
+        comm->names_algorithms |= infos[i].names_algorithms != 0;
         struct tutti_identity *identity = &comm->identities[i];
         *identity = infos[i].identity;
         identity->host[sizeof identity->host - 1] = identity->device[sizeof identity->device - 1] =
@@ -100,6 +102,7 @@ static enum tutti_status exchange_identities(struct tutti_comm *comm, struct tut
     struct rank_info mine;
     memset(&mine, 0, sizeof mine);
     mine.settings = tutti_settings_digest(control->settings);
+    mine.names_algorithms = control->settings->algorithms || control->settings->algorithm;
     identify_host(control->settings, &mine.identity);
     TUTTI_TRY(tutti_comm_agree(
         comm,
@@ -169,7 +172,7 @@ enum tutti_status tutti_comm_add_executor(struct tutti_comm *comm, const struct 
                                           struct tutti_error *err)
 {
     TUTTI_TRY(tutti_comm_fail(comm, add_executor_and_planner(comm, parent, err), err));
-    return parent ? TUTTI_OK : load_from_settings(comm, err);
+    return parent || !comm->names_algorithms ? TUTTI_OK : load_from_settings(comm, err);
 }
 
 enum tutti_status tutti_comm_bootstrap_with(const struct tutti_config *config,

@@ -89,6 +89,7 @@ struct tutti_comm {
     struct tutti_identity *identities;
     struct tutti_comm_wiring *wiring; /* runtime/wiring/wiring.h; may be NULL */
     bool is_shrunk;
+    bool names_algorithms; /* some rank's settings do, so the ranks must compare theirs */
     struct tutti_planner planner;
 
     uint32_t sequence;

@@ -15,6 +15,9 @@ enum tutti_status tutti_comm_initialize(struct tutti_comm *comm, const struct tu
     TUTTI_TRY(tutti_comm_wiring_create(comm, err));
     TUTTI_TRY(tutti_comm_add_executor(comm, parent, err));
     TUTTI_TRY(tutti_comm_wiring_find(comm, parent, err));
+    /* One rank's failure must fail the creation on all. Finding a wiring has waited for them. */
+    if (!parent && !tutti_comm_wiring_may_be_known(comm->wiring))
+        TUTTI_TRY(tutti_control_barrier(comm->control, err));
     return tutti_comm_self_check(comm, err);
 }
 
