@@ -14,13 +14,14 @@ class MembersTest(WiringTest):
     def start(self, commands, master="127.0.0.1", variables=None):
         """Starts a rank for each command, and returns their topology. `variables` is by rank."""
         self.ranks = []
+        plain = {k: v for k, v in os.environ.items() if not k.startswith(("TUTTI_", "NCCL_"))}
         for rank, command in enumerate(commands):
             job = {"RANK": rank, "WORLD_SIZE": len(commands), "MASTER_ADDR": master}
             job |= {"MASTER_PORT": 29500, "TUTTI_TOKEN": "0123456789abcdef", "TUTTI_TIMEOUT": 60}
             job |= {"XDG_CACHE_HOME": self.folder, **(variables(rank) if variables else {})}
             process = subprocess.Popen(
                 [str(word) for word in command],
-                env={**os.environ, **{name: str(value) for name, value in job.items()}},
+                env=plain | {name: str(value) for name, value in job.items()},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
