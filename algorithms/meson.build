@@ -83,6 +83,7 @@ algorithms_sources = files(
   'search/stages.c',
   'search/symmetric.c',
   'store/automorphisms.c',
+  'store/concurrency.c',
   'store/folder.c',
   'store/image.c',
   'store/index.c',

@@ -99,6 +99,17 @@ static void drop_mark_and_carriage_returns(struct bytes *bytes)
     bytes->length = kept;
 }
 
+enum tutti_status tutti_file_decode(char **text, size_t *length, struct tutti_error *err)
+{
+    struct bytes bytes = {*text, *length};
+    enum tutti_status status = convert_to_utf8(&bytes, err);
+    if (status == TUTTI_OK)
+        drop_mark_and_carriage_returns(&bytes);
+    *text = bytes.data;
+    *length = bytes.length;
+    return status;
+}
+
 enum tutti_status tutti_file_read_text(const char *path, size_t max_bytes, char **text,
                                        size_t *length, struct tutti_error *err)
 {
@@ -112,13 +123,12 @@ enum tutti_status tutti_file_read_text(const char *path, size_t max_bytes, char 
     if (!is_standard)
         close(file);
     if (status == TUTTI_OK)
-        status = convert_to_utf8(&bytes, err);
+        status = tutti_file_decode(&bytes.data, &bytes.length, err);
     if (status != TUTTI_OK) {
         free(bytes.data);
         tutti_error_prefix(err, "%s", tutti_file_origin(path));
         return status;
     }
-    drop_mark_and_carriage_returns(&bytes);
     *text = bytes.data;
     *length = bytes.length;
     return TUTTI_OK;

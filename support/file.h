@@ -15,6 +15,10 @@
 enum tutti_status tutti_file_read_text(const char *path, size_t max_bytes, char **text,
                                        size_t *length, struct tutti_error *err);
 
+/* Does that conversion on bytes from malloc(), with room for one more. It may replace *text, which
+ * the caller frees even after a failure. */
+enum tutti_status tutti_file_decode(char **text, size_t *length, struct tutti_error *err);
+
 /* What messages call the file: its path, or "standard input". */
 const char *tutti_file_origin(const char *path);
 

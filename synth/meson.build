@@ -1,18 +1,23 @@
-synth_dependencies = [algorithms, encoders, matrix, topologies]
+synth_dependencies = [algorithms, encoders, matrix, topologies, dependency('zlib', kwargs: for_synth)]
 
 # Everything but main(), so that tests can link it.
 synth_sources = files(
+  'build/builder.c',
   'build/commit.c',
   'build/group_links.c',
-  'build/group_shares.c',
+  'build/group_topology.c',
+  'build/group_wiring.c',
   'build/groups.c',
   'build/inventory.c',
+  'build/layout.c',
   'build/outdated.c',
   'build/ranking.c',
   'build/root_classes.c',
   'build/root_search.c',
-  'build/sharing_gain.c',
   'build/summary.c',
+  'build/team.c',
+  'build/team_routing.c',
+  'build/team_search.c',
   'build/writer.c',
   'collective.c',
   'commands/build.c',
@@ -83,6 +88,16 @@ synth_sources = files(
   'source_options.c',
   'symmetric.c',
   'verdict.c',
+  'workload/files.c',
+  'workload/nccl_groups.c',
+  'workload/nccl_log.c',
+  'workload/period.c',
+  'workload/savings.c',
+  'workload/savings_report.c',
+  'workload/sets.c',
+  'workload/trace.c',
+  'workload/trace_event.c',
+  'workload/workload.c',
 )
 
 page_texts = configuration_data()

@@ -24,6 +24,18 @@
 /* Groups that run together share links only if the slowest gets this much faster. A smaller gain is
  * not worth more connections, and flows that disturb each other. */
 #define TUTTI_BUILD_LEAST_SHARING_GAIN 1.02
+/* A team whose separate algorithms come this near the bound is not searched as a whole. */
+#define TUTTI_BUILD_TEAM_NEAR_BOUND 1.005
+/* Choosing a team's routes. Chunks are cut by these factors, which are the likely numbers of NICs
+ * that can stand in for one. A finer cut must gain this much, since it makes larger files and
+ * smaller sends. The sends are limited to about a second's work. */
+#define TUTTI_BUILD_REROUTING_FACTORS 1, 2, 3, 4, 6, 7, 8
+#define TUTTI_BUILD_LEAST_REROUTING_GAIN 1.01
+#define TUTTI_BUILD_MOST_REROUTED_SENDS (1 << 17)
+/* In the first pass a resource at 7/8 of the peak costs 1/e of one at the peak, and in the last
+ * one at 63/64 does. */
+#define TUTTI_BUILD_REROUTING_PASSES 8
+#define TUTTI_BUILD_REROUTING_STEEPNESS 8.0
 /* What a search finds depends a little on which of the equivalent roots it is given. So up to this
  * many ranks each root gets its own. Beyond, a few roots of each class do, fewer as searches take
  * longer, and all get the best of those results. */
@@ -34,6 +46,16 @@
 #define TUTTI_BUILD_MOST_RANKS_FOR_FILE_PER_ROOT 64
 /* The most searches whose results wait in memory, so that they are saved in a fixed order. */
 #define TUTTI_BUILD_MOST_PENDING_SEARCHES 64
+
+/* The limits of --workload. A file is held in memory whole. The largest event is a trace's list of
+ * groups. */
+#define TUTTI_WORKLOAD_MOST_FILE_BYTES (1 << 30)
+#define TUTTI_WORKLOAD_MOST_EVENT_BYTES (16 << 20)
+#define TUTTI_WORKLOAD_MOST_GROUPS 65536
+#define TUTTI_WORKLOAD_MOST_HANDLES (1 << 20)
+#define TUTTI_WORKLOAD_MOST_MESSAGE_BYTES 0x1p44
+/* A job may end with this many calls that are no part of a step, such as a last barrier. */
+#define TUTTI_WORKLOAD_CLOSING_CALLS 16
 
 /* synth explain */
 

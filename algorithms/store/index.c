@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "algorithms/store/concurrency.h"
 #include "ir/maxima.h"
 #include "ir/sum_tree.h"
 #include "support/array.h"
@@ -157,7 +158,7 @@ enum tutti_status tutti_index_add(struct tutti_index *index, const char *folder,
     TUTTI_TRY(checksum_file(folder, file, &entry.checksum, err));
     TUTTI_TRY(tutti_topology_digest(algorithm->topology, &entry.wiring, err));
     entry.fingerprint = tutti_algorithm_fingerprint(algorithm);
-    TUTTI_TRY(tutti_algorithm_cost(algorithm, &entry.cost, err));
+    TUTTI_TRY(tutti_concurrent_cost(algorithm, &entry.cost, err));
     entry.constants = tutti_index_constants();
     for (size_t i = index->count; i-- > 0;)
         if (strcmp(index->entries[i].file, file) == 0)

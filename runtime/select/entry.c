@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "algorithms/store/concurrency.h"
 #include "algorithms/store/folder.h"
 #include "ir/json.h"
 #include "ir/sum_tree.h"
@@ -81,7 +82,7 @@ enum tutti_status tutti_entry_create(struct tutti_algorithm *algorithm, const ch
         .sum_tree = tutti_sum_tree_hash(algorithm->sum_tree),
         .members = algorithm->topology,
     };
-    enum tutti_status status = tutti_algorithm_cost(algorithm, &summary.cost, err);
+    enum tutti_status status = tutti_concurrent_cost(algorithm, &summary.cost, err);
     if (status == TUTTI_OK && path && tutti_members_name_hosts(algorithm->topology))
         status = tutti_topology_digest(algorithm->topology, &summary.wiring, err);
     struct tutti_entry *entry = status == TUTTI_OK ? tutti_entry_of_summary(&summary, path) : NULL;

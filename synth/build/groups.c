@@ -7,6 +7,7 @@
 #include "ir/hosts.h"
 #include "support/array.h"
 #include "support/text.h"
+#include "synth/build/layout.h"
 #include "topologies/shape/shape.h"
 
 #define SEPARATORS "/;"
@@ -33,29 +34,35 @@ static bool belong_together(const struct tutti_topology *machine, enum family fa
             tutti_topology_rank(machine, a)->numa == tutti_topology_rank(machine, b)->numa);
 }
 
+enum tutti_status tutti_subgroups_add(struct tutti_subgroups *groups,
+                                      const struct tutti_subgroup *group,
+                                      const struct tutti_topology *machine, struct tutti_error *err)
+{
+    size_t bytes = group->rank_count * sizeof *group->ranks;
+    for (size_t i = 0; i < groups->count; i++)
+        if (groups->groups[i].rank_count == group->rank_count &&
+            memcmp(groups->groups[i].ranks, group->ranks, bytes) == 0)
+            return TUTTI_OK;
+    if (group->rank_count <= 1 || group->rank_count == machine->rank_count)
+        return TUTTI_OK;
+    int *ranks = malloc(bytes);
+    if (!ranks || !TUTTI_RESERVE(groups->groups, groups->capacity, groups->count + 1)) {
+        free(ranks);
+        return tutti_fail_memory(err, "listing groups");
+    }
+    groups->groups[groups->count] = *group;
+    groups->groups[groups->count++].ranks = memcpy(ranks, group->ranks, bytes);
+    return TUTTI_OK;
+}
+
 static enum tutti_status add_group(struct parser *parser, const char *kind, int number, int count,
                                    struct tutti_error *err)
 {
-    struct tutti_subgroups *groups = parser->groups;
-    size_t bytes = count * sizeof *parser->ranks;
+    struct tutti_subgroup group = {.ranks = parser->ranks, .rank_count = count, .set = parser->set};
     for (int i = 0; i < count; i++)
         parser->sets[parser->ranks[i]] = parser->set;
-    for (size_t i = 0; i < groups->count; i++)
-        if (groups->groups[i].rank_count == count &&
-            memcmp(groups->groups[i].ranks, parser->ranks, bytes) == 0)
-            return TUTTI_OK;
-    if (count == 1 || count == parser->machine->rank_count)
-        return TUTTI_OK;
-    if (!TUTTI_RESERVE(groups->groups, groups->capacity, groups->count + 1))
-        return tutti_fail_memory(err, "listing groups");
-    struct tutti_subgroup *group = &groups->groups[groups->count++];
-    *group =
-        (struct tutti_subgroup){.ranks = malloc(bytes), .rank_count = count, .set = parser->set};
-    if (!group->ranks)
-        return tutti_fail_memory(err, "listing groups");
-    memcpy(group->ranks, parser->ranks, bytes);
-    snprintf(group->label, sizeof group->label, "%s%d", kind, number);
-    return TUTTI_OK;
+    snprintf(group.label, sizeof group.label, "%s%d", kind, number);
+    return tutti_subgroups_add(parser->groups, &group, parser->machine, err);
 }
 
 static enum tutti_status add_family(struct parser *parser, const char *word,
@@ -110,16 +117,22 @@ static size_t item_length(const char *text)
 
 static enum tutti_status parse_items(struct parser *parser, char *text, struct tutti_error *err)
 {
+    struct tutti_training_layout layout = {0};
+    bool has_layout = false;
     for (bool is_last = false; !is_last;) {
         text += strspn(text, " ");
         size_t length = item_length(text);
         is_last = text[length] == '\0';
         text[length] = '\0';
-        TUTTI_TRY(isalpha((unsigned char)text[0]) ? add_family(parser, text, err)
-                                                  : add_listed(parser, text, err));
+        has_layout |= strchr(text, '=') != NULL;
+        TUTTI_TRY(strchr(text, '=')                 ? tutti_training_layout_set(&layout, text, err)
+                  : isalpha((unsigned char)text[0]) ? add_family(parser, text, err)
+                                                    : add_listed(parser, text, err));
         text += length + 1;
     }
-    return TUTTI_OK;
+    return has_layout
+               ? tutti_training_layout_add_groups(&layout, parser->machine, parser->groups, err)
+               : TUTTI_OK;
 }
 
 enum tutti_status tutti_subgroups_parse(const char *list, const struct tutti_topology *machine,
@@ -131,7 +144,7 @@ enum tutti_status tutti_subgroups_parse(const char *list, const struct tutti_top
         .groups = groups,
         .ranks = tutti_array_create(machine->rank_count, sizeof *parser.ranks),
         .sets = tutti_array_create(machine->rank_count, sizeof *parser.sets),
-        .set = 1,
+        .set = tutti_subgroups_next_set(groups),
     };
     enum tutti_status status = text && parser.ranks && parser.sets
                                    ? parse_items(&parser, text, err)
@@ -147,6 +160,7 @@ void tutti_subgroups_clear(struct tutti_subgroups *groups)
     for (size_t i = 0; i < groups->count; i++) {
         free(groups->groups[i].ranks);
         tutti_routes_destroy(groups->groups[i].routes);
+        tutti_routes_destroy(groups->groups[i].own_routes);
     }
     free(groups->groups);
     *groups = (struct tutti_subgroups){0};

@@ -64,7 +64,9 @@ static void lay_over(struct overlay *overlay)
 /* One of the endings that --without, --ranks and --groups give a name. */
 static bool is_ending(const char *word, size_t length)
 {
-    static const char *const starts[] = {"-host", "-socket", "-rail", "-group"};
+    static const char *const starts[] = {"-host", "-socket", "-rail", "-group", "-tp",
+                                         "-cp",   "-dp",     "-dpcp", "-pp",    "-ep",
+                                         "-edp",  "-etp",    "-etpep"};
     static const char digits[] = "0123456789";
     if (length == strlen(DAMAGED) && strncmp(word, DAMAGED, length) == 0)
         return true;
@@ -123,7 +125,7 @@ static bool is_same_machine(const struct overlay *overlay)
     int unchanged = 0;
     for (const struct tutti_link *link = old->links; link < old->links + old->link_count; link++) {
         int64_t now = kb_per_s_now(overlay, link);
-        /* A group may have had only its share of a link. */
+        /* In older folders a group has only its share of a link. */
         unchanged +=
             has_same_ranks(overlay) ? now == link->kb_per_s : now > 0 && now % link->kb_per_s == 0;
     }

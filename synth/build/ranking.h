@@ -9,9 +9,10 @@ struct tutti_ranked {
     double from_bytes;
 };
 
-/* Lists, by ascending size, the costs that are the fastest at some size, and then the cheapest, as
- * a search does. The first of equals wins. `ranked` has room for `count`. Returns their number. */
-size_t tutti_rank_by_size(const struct tutti_cost *costs, size_t count,
+/* Each of `count` rivals has `parts` consecutive costs, of which the slowest counts. Lists, by
+ * ascending size, those that are the fastest at some size, and then the cheapest, as a search does.
+ * The first of equals wins. `ranked` has room for `count`. Returns their number. */
+size_t tutti_rank_by_size(const struct tutti_cost *costs, size_t count, int parts,
                           const struct tutti_cost_model *model, struct tutti_ranked *ranked);
 
 /* Keeps in `winners` the best of its algorithms and those of `more`, which it takes. Clear both

@@ -11,13 +11,15 @@ struct tutti_build_result {
     double gb_per_s, bound_gb_per_s; /* of the best one for large messages, and its upper bound */
 };
 
-/* For the whole machine, or for all the groups that are wired alike. All zero is empty. */
+/* For the whole machine, or for a team, or for all the other groups that are wired alike. All zero
+ * is empty. */
 struct tutti_build_summary {
     int group_count;
+    bool are_together; /* they are a team, and need not be alike */
     struct tutti_build_result results[TUTTI_COLLECTIVE_COUNT];
 };
 
-/* Adds the outcome of one search, which was saved for `group_count` groups. */
+/* Adds what was saved for one group, which makes `group_count` groups that have had it. */
 enum tutti_status tutti_build_summary_add(struct tutti_build_summary *summary,
                                           const struct tutti_winners *winners, int group_count,
                                           const struct tutti_cost_model *model,

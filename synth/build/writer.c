@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "algorithms/instance.h"
+#include "algorithms/store/concurrency.h"
 #include "ir/json.h"
 #include "ir/maxima.h"
 #include "ir/sum_tree.h"
@@ -57,6 +58,12 @@ static enum tutti_status print_json(const struct tutti_build_writer *writer,
     char path[PATH_MAX];
     TUTTI_TRY(tutti_folder_path(writer->folder, entry->file, path, err));
     json_t *extra = json_pack("{sI}", "from_bytes", (json_int_t)winner->from_bytes);
+    struct tutti_concurrency concurrency = tutti_concurrency_of(winner->algorithm);
+    if (concurrency.groups > 0)
+        tutti_json_set(&extra, "concurrency",
+                       json_pack("{si sf sf}", "groups", concurrency.groups, "gb_per_s",
+                                 tutti_cost_gb_per_s(&entry->cost), "bound_gb_per_s",
+                                 concurrency.bound_gb_per_s));
     if (entry->automorphisms)
         tutti_json_set(&extra, "roots", roots_json(entry));
     enum tutti_status status =
@@ -124,6 +131,9 @@ static bool is_superseded(const struct tutti_index_entry *entry, const struct ba
     uint64_t tree = tutti_sum_tree_hash(batch->winners->winners[0].algorithm->sum_tree);
     if (entry->sum_tree != tree)
         return entry->sum_tree && tree;
+    /* An older file that promised more would be chosen, and spoil the plan for the other groups. */
+    if (tutti_concurrency_of(batch->winners->winners[0].algorithm).groups > 0)
+        return true;
     return is_matched_at_every_size(&entry->cost, batch, NULL) &&
            is_matched_at_every_size(&entry->cost, batch, model);
 }
@@ -136,7 +146,7 @@ static enum tutti_status retire_superseded(struct tutti_build_writer *writer,
     struct tutti_inventory *inventory = &writer->inventory;
     for (size_t i = 0; i < batch->winners->count; i++)
         TUTTI_TRY(
-            tutti_algorithm_cost(batch->winners->winners[i].algorithm, &batch->costs[i], err));
+            tutti_concurrent_cost(batch->winners->winners[i].algorithm, &batch->costs[i], err));
     for (size_t i = inventory->index.count; i-- > 0;) {
         const struct tutti_index_entry *entry = &inventory->index.entries[i];
         if (serves_same_calls(entry, batch) && is_built(entry) &&

@@ -6,19 +6,19 @@
 #include "ir/maxima.h"
 #include "support/array.h"
 #include "support/progress.h"
-#include "synth/build/groups.h"
-#include "synth/build/root_search.h"
-#include "synth/build/summary.h"
-#include "synth/build/writer.h"
+#include "synth/build/builder.h"
+#include "synth/build/group_wiring.h"
 #include "synth/commands/commands.h"
-#include "synth/policy.h"
 #include "synth/session.h"
 #include "synth/verdict.h"
+#include "synth/workload/files.h"
+#include "synth/workload/savings.h"
+#include "synth/workload/sets.h"
 
 struct settings {
     struct tutti_common_settings common;
-    const char *output, *groups, *collectives;
-    int max_chunks;
+    const char *output, *groups, *workload, *collectives;
+    int steps, max_chunks;
 };
 
 #define OPTION(name, value, type, field, help) \
@@ -28,8 +28,14 @@ static const struct tutti_option FLAGS[] = {
     {OPTION("output", "DIR", PATH, output, "write the algorithms and their index there"),
      .letter = 'o'},
     {OPTION("groups", "LIST", LIST, groups,
-            "also for each host, socket or rail, or for listed ranks such as 0-3/4-7"),
+            "also for each host, socket or rail, for listed ranks such as 0-3/4-7, or for a layout "
+            "such as tp=8,pp=2,dp=8,ep=16"),
      .separator = '/'},
+    {OPTION("workload", "FILE", LIST, workload,
+            "only for the calls in this PyTorch trace or NCCL log, or in a folder of them; may be "
+            "repeated"),
+     .separator = '\n'},
+    {OPTION("steps", "N", INT, steps, "the training steps that the workload covers"), .least = 1},
     {OPTION("collectives", "LIST", LIST, collectives, "only these, such as allreduce,allgather")},
     {OPTION("max-chunks", "C", INT, max_chunks, "the most chunks in a block"), .least = 1,
      .most = TUTTI_MAX_CHUNKS},
@@ -39,94 +45,14 @@ static const struct tutti_option FLAGS[] = {
 struct build {
     struct tutti_session *session;
     const struct settings *settings;
-    struct tutti_goal goal;
     bool wanted[TUTTI_COLLECTIVE_COUNT];
+    struct tutti_workload workload;
+    struct tutti_subgroup whole; /* the machine, whose routes it borrows */
     struct tutti_subgroups groups;
     struct tutti_build_writer writer;
-    struct tutti_build_summary *summaries; /* the machine's, then one for each group */
-    int missing;                           /* searches that found nothing */
+    struct tutti_builder builder;
+    struct tutti_savings savings;
 };
-
-/* `group` is NULL for the whole machine. One search serves all the groups that are alike. */
-static enum tutti_status save(struct build *build, const struct tutti_subgroup *group,
-                              const struct tutti_winners *winners,
-                              const struct tutti_automorphisms *automorphisms,
-                              struct tutti_error *err)
-{
-    build->missing += winners->count == 0;
-    if (!group) {
-        TUTTI_TRY(tutti_build_writer_put(
-            &build->writer, winners, build->session->problem.routes->topology, automorphisms, err));
-        return tutti_build_summary_add(build->summaries, winners, 1, &build->goal.model, err);
-    }
-    int saved = 0;
-    const struct tutti_subgroup *end = build->groups.groups + build->groups.count;
-    for (const struct tutti_subgroup *other = group; other < end; other++) {
-        if (!tutti_subgroups_are_alike(group, other) ||
-            (other != group && tutti_budget_spent(&build->session->budget)))
-            continue;
-        TUTTI_TRY(tutti_build_writer_put(&build->writer, winners, other->routes->topology,
-                                         automorphisms, err));
-        saved++;
-    }
-    return tutti_build_summary_add(&build->summaries[1 + (group - build->groups.groups)], winners,
-                                   saved, &build->goal.model, err);
-}
-
-static enum tutti_status save_roots(struct build *build, const struct tutti_subgroup *group,
-                                    struct tutti_root_search *search, struct tutti_error *err)
-{
-    int ranks = search->problem.routes->topology->rank_count;
-    const struct tutti_automorphisms *shared =
-        ranks > TUTTI_BUILD_MOST_RANKS_FOR_FILE_PER_ROOT ? search->automorphisms : NULL;
-    bool one_root = tutti_cli_given(build->session->call, "root");
-    for (int root = 0; root < ranks; root++) {
-        struct tutti_winners *winners;
-        if (!search->is_wanted[root] ||
-            (!one_root && tutti_automorphisms_class(shared, root) != root))
-            continue;
-        TUTTI_TRY(tutti_root_search_get(search, root, &winners, err));
-        TUTTI_TRY(save(build, group, winners, shared, err));
-    }
-    return TUTTI_OK;
-}
-
-static bool is_first_of_its_kind(const struct build *build, const struct tutti_subgroup *group)
-{
-    for (const struct tutti_subgroup *earlier = build->groups.groups; earlier < group; earlier++)
-        if (tutti_subgroups_are_alike(earlier, group))
-            return false;
-    return true;
-}
-
-static enum tutti_status build_collective(struct build *build, const struct tutti_subgroup *group,
-                                          enum tutti_collective collective, struct tutti_error *err)
-{
-    const struct tutti_routes *routes = group ? group->routes : build->session->problem.routes;
-    int ranks = routes->topology->rank_count;
-    struct tutti_root_search search = {
-        .problem = {routes, collective, .root = 0}, .goal = build->goal, .budget = &build->session->budget};
-    if (!tutti_budget_spent(search.budget))
-        TUTTI_TRY(tutti_session_choose_sum_tree(build->session, &search.problem, err));
-    search.goal.sum_tree = build->session->sum_tree;
-    struct tutti_automorphisms *automorphisms = NULL;
-    bool has_root = tutti_collective_has_root(collective),
-         one_root = tutti_cli_given(build->session->call, "root");
-    if (has_root && !search.goal.sum_tree && ranks > TUTTI_BUILD_MOST_RANKS_FOR_EVERY_ROOT &&
-        !tutti_budget_spent(search.budget))
-        TUTTI_TRY(tutti_root_classes_find(routes->topology, &automorphisms, err));
-    bool *is_wanted = tutti_array_create(ranks, sizeof *is_wanted);
-    for (int root = 0; is_wanted && root < ranks; root++)
-        is_wanted[root] = has_root ? !one_root || root == build->settings->common.root : root == 0;
-    search.automorphisms = automorphisms;
-    search.is_wanted = is_wanted;
-    enum tutti_status status = is_wanted ? save_roots(build, group, &search, err)
-                                         : tutti_fail_memory(err, "listing roots");
-    tutti_root_search_clear(&search);
-    tutti_automorphisms_release(automorphisms);
-    free(is_wanted);
-    return status;
-}
 
 /* What jobs use most comes first, in case time runs out. */
 static enum tutti_status build_all(struct build *build, struct tutti_error *err)
@@ -134,15 +60,13 @@ static enum tutti_status build_all(struct build *build, struct tutti_error *err)
     static const enum tutti_collective order[] = {
         TUTTI_ALLREDUCE, TUTTI_ALLGATHER, TUTTI_REDUCESCATTER, TUTTI_ALLTOALL,
         TUTTI_BROADCAST, TUTTI_REDUCE,    TUTTI_GATHER,        TUTTI_SCATTER};
-    for (size_t i = 0; i < TUTTI_LENGTH(order); i++) {
-        if (!build->wanted[order[i]])
-            continue;
-        TUTTI_TRY(build_collective(build, NULL, order[i], err));
-        for (size_t j = 0; j < build->groups.count; j++)
-            if (is_first_of_its_kind(build, &build->groups.groups[j]))
-                TUTTI_TRY(build_collective(build, &build->groups.groups[j], order[i], err));
-    }
-    return TUTTI_OK;
+    for (size_t i = 0; i < TUTTI_LENGTH(order); i++)
+        if (build->wanted[order[i]])
+            TUTTI_TRY(tutti_builder_run(&build->builder, order[i], err));
+    if (!build->settings->workload || build->writer.file_count == 0)
+        return TUTTI_OK;
+    return tutti_savings_predict(&build->whole, &build->groups, &build->writer.inventory.index,
+                                 &build->savings, err);
 }
 
 static enum tutti_status choose_collectives(struct build *build, struct tutti_error *err)
@@ -160,20 +84,30 @@ static enum tutti_status choose_collectives(struct build *build, struct tutti_er
     return TUTTI_OK;
 }
 
+static enum tutti_status list_groups(struct build *build, struct tutti_error *err)
+{
+    const struct settings *settings = build->settings;
+    if (settings->workload) {
+        TUTTI_TRY(tutti_workload_read(settings->workload, &build->workload, err));
+        return tutti_workload_list_sets(&build->workload, &build->whole, &build->groups, err);
+    }
+    if (!settings->groups)
+        return TUTTI_OK;
+    TUTTI_TRY(
+        tutti_subgroups_parse(settings->groups, build->workload.machine, &build->groups, err));
+    if (build->groups.count == 0)
+        tutti_cli_warn("--groups adds nothing: each group is one rank or the whole machine");
+    return TUTTI_OK;
+}
+
 static enum tutti_status choose_groups(struct build *build, struct tutti_error *err)
 {
-    const struct tutti_topology *machine = build->session->problem.routes->topology;
-    if (!build->settings->groups)
-        return TUTTI_OK;
-    enum tutti_status status =
-        tutti_subgroups_parse(build->settings->groups, machine, &build->groups, err);
+    enum tutti_status status = list_groups(build, err);
     if (status == TUTTI_OK)
-        status = tutti_subgroups_share(&build->groups, build->session->problem.routes,
-                                       &build->session->budget, err);
+        status =
+            tutti_subgroups_wire(&build->groups, build->whole.routes, &build->session->budget, err);
     if (status != TUTTI_OK)
-        tutti_error_prefix(err, "--groups");
-    else if (build->groups.count == 0)
-        tutti_cli_warn("--groups adds nothing: each group is one rank or the whole machine");
+        tutti_error_prefix(err, build->settings->workload ? "--workload" : "--groups");
     return status;
 }
 
@@ -182,12 +116,10 @@ static enum tutti_status prepare(struct build *build, struct tutti_error *err)
     const struct tutti_topology *machine = build->session->problem.routes->topology;
     TUTTI_TRY(tutti_collective_check_root(build->settings->common.root, machine->rank_count, err));
     TUTTI_TRY(tutti_engine_parse_for_goal(build->settings->common.engine, &tutti_all_solvers,
-                                          &build->goal.engine, err));
+                                          &build->builder.goal.engine, err));
     TUTTI_TRY(choose_collectives(build, err));
     TUTTI_TRY(choose_groups(build, err));
-    build->summaries = tutti_array_create(1 + build->groups.count, sizeof *build->summaries);
-    if (!build->summaries)
-        return tutti_fail_memory(err, "starting a build");
+    TUTTI_TRY(tutti_builder_open(&build->builder, &build->whole, &build->groups, err));
     return tutti_build_writer_open(&build->writer, machine, &build->groups, &build->session->budget,
                                    err);
 }
@@ -195,11 +127,12 @@ static enum tutti_status prepare(struct build *build, struct tutti_error *err)
 static void print_summaries(const struct build *build)
 {
     const struct tutti_routes *routes = build->session->problem.routes;
-    tutti_build_summary_print(build->summaries, routes->topology->name,
-                              routes->topology->rank_count);
-    for (size_t i = 0; i < build->groups.count; i++)
-        tutti_build_summary_print(&build->summaries[1 + i], build->groups.groups[i].label,
-                                  build->groups.groups[i].rank_count);
+    for (int i = 0; i < build->builder.count; i++) {
+        const struct tutti_build_target *target = &build->builder.targets[i];
+        tutti_build_summary_print(&target->summary,
+                                  i ? target->group->label : routes->topology->name,
+                                  target->group->rank_count);
+    }
     printf("The latency is predicted, and GB/s is at the links' stated rates, for the worst root.\n"
            "The bounds cover %s.\n"
            "Wrote %d algorithm%s and an index; run with TUTTI_ALGORITHMS=%s\n",
@@ -216,26 +149,39 @@ static enum tutti_status sum_up(const struct build *build, struct tutti_error *e
     tutti_progress_clear();
     if (!build->session->call->json)
         print_summaries(build);
-    if (build->missing > 0)
+    if (build->builder.missing > 0)
         tutti_cli_warn("%s; %d searches found nothing, and the runtime will use classics for those",
-                       reason, build->missing);
+                       reason, build->builder.missing);
     else if (stop)
         tutti_cli_warn("%s; the algorithms found so far are kept", stop);
-    return TUTTI_OK;
+    return build->settings->workload ? tutti_savings_print(&build->savings, &build->workload,
+                                                           build->session->call->json, err)
+                                     : TUTTI_OK;
 }
 
 static enum tutti_status fill_folder(struct tutti_session *session, struct tutti_error *err)
 {
     const struct settings *settings = session->call->settings;
+    const struct tutti_topology *machine = session->problem.routes->topology;
     struct build build = {
         .session = session,
         .settings = settings,
-        .goal = {.kind = TUTTI_GOAL_ALL_SIZES,
-                 .model = session->model,
-                 .solvers = &tutti_all_solvers,
-                 .max_chunks = settings->max_chunks,
-                 .hurried = true},
+        .workload = {.machine = machine, .given_steps = settings->steps},
+        .whole = {.label = "all",
+                  .rank_count = machine->rank_count,
+                  .routes = (struct tutti_routes *)session->problem.routes,
+                  .team = TUTTI_NONE},
         .writer = {.call = session->call, .folder = settings->output, .model = session->model},
+        .builder = {.goal = {.kind = TUTTI_GOAL_ALL_SIZES,
+                             .model = session->model,
+                             .solvers = &tutti_all_solvers,
+                             .max_chunks = settings->max_chunks,
+                             .hurried = true},
+                    .budget = &session->budget,
+                    .writer = &build.writer,
+                    .root =
+                        tutti_cli_given(session->call, "root") ? settings->common.root : TUTTI_NONE,
+                    .is_invariant = settings->common.invariant},
     };
     enum tutti_status status = prepare(&build, err);
     if (status == TUTTI_OK)
@@ -243,8 +189,10 @@ static enum tutti_status fill_folder(struct tutti_session *session, struct tutti
     status = tutti_build_writer_close(&build.writer, status, err);
     if (status == TUTTI_OK)
         status = sum_up(&build, err);
-    free(build.summaries);
+    free(build.savings.rows);
+    tutti_builder_clear(&build.builder);
     tutti_subgroups_clear(&build.groups);
+    tutti_workload_clear(&build.workload);
     return status;
 }
 
@@ -253,6 +201,11 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     const struct settings *settings = call->settings;
     if (!settings->output || !settings->output[0])
         return tutti_fail(err, TUTTI_ERR_INPUT, "give -o DIR, the folder for the algorithms");
+    if (settings->workload && settings->groups)
+        return tutti_fail(err, TUTTI_ERR_INPUT,
+                          "a workload names its own groups; give --workload or --groups");
+    if (settings->steps && !settings->workload)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "--steps counts those of a --workload");
     return tutti_session_run(call, fill_folder, err);
 }
 
@@ -267,11 +220,15 @@ const struct tutti_command tutti_build_command = {
         "beats, and those for an outdated wiring of the machine. It ends with a summary in GB/s; "
         "--json lists every file.\n"
         "Groups of one kind, and listed groups with no rank in common, are taken to run at the "
-        "same time: each is given an even share of the links that they have in common.",
+        "same time, and are synthesized together where they have links in common. A layout has the "
+        "sizes tp, cp, dp, pp, ep and etp, and Megatron-LM's order=tp-cp-ep-dp-pp unless it gives "
+        "another.\n"
+        "With --workload it also predicts the time that a step saves over NCCL. An NCCL log needs "
+        "NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=INIT,COLL.",
     .examples =
         {
             {"synth build dgx1 -o algorithms", "Then run with TUTTI_ALGORITHMS=algorithms."},
-            {"synth build dgx-a100 --hosts 4 --groups host,rail -o algorithms",
+            {"synth build dgx-a100 --hosts 4 --groups tp=8,dp=4 -o algorithms",
              "With the communicators of tensor and data parallelism."},
             {"synth build pcie8 --groups 0-3/4-7 -o algorithms",
              "With two halves that run at once."},

@@ -20,6 +20,8 @@ fuzz_targets = {
   'msccl': [['imports.c', 'exports.c'], synth_parts],
   'nccl-graph': [['imports.c', 'exports.c'], synth_parts],
   'results': [['results.c'], synth_parts],
+  'trace': [['workload.c'], synth_parts],
+  'workload-log': [['workload.c'], synth_parts],
   'tuning': [['tuning.c'], runtime],
   'index': [['index.c'], algorithms],
   'wire': [['wire.c'], runtime],

@@ -16,7 +16,7 @@ test(
   suite: 'synth',
   timeout: 600,
 )
-foreach name : ['aggregators', 'allreduce_gaps', 'build', 'explain', 'groups', 'invariant', 'properties', 'scope', 'goals']
+foreach name : ['aggregators', 'allreduce_gaps', 'build', 'explain', 'groups', 'invariant', 'properties', 'scope', 'goals', 'workload']
   test(
     name,
     python,
@@ -51,6 +51,19 @@ foreach name, suite : {
     args: files('test_@0@.py'.format(name)),
     env: python_tests_env,
     depends: synth,
+    suite: suite,
+    timeout: 600,
+  )
+endforeach
+
+split_job = executable('split-job', 'split_job.c', dependencies: runtime)
+foreach name, suite : {'Small': 'synth', 'DeadNic': ['synth', 'slow']}
+  test(
+    'teams-' + name.to_lower(),
+    python,
+    args: [files('test_teams.py'), name],
+    env: python_tests_env,
+    depends: [synth, split_job],
     suite: suite,
     timeout: 600,
   )

@@ -70,19 +70,6 @@ class Build(CommandTest):
         self.assertEqual(members["rail1"], [(hosts[0], 1), (hosts[1], 1)])
         self.assertEqual(len(members), 5)
 
-    def test_groups_that_run_at_once_share_a_link(self):
-        ends = [("a", "left"), ("b", "left"), ("c", "right"), ("d", "right"), ("left", "right")]
-        kinds = {"left": "switch", "right": "switch"}
-        path = self.write("bridge.json", topology([(*pair, 10) for pair in ends], kinds=kinds))
-
-        def cost(*groups):
-            results = self.build(path, *groups, "--collectives", "allgather")
-            return {r["pipelined"] for r in results if r["topology"] == "test-group0"}
-
-        self.assertEqual(cost("--groups", "0,2/1,3"), {"2"})
-        self.assertEqual(cost("--groups", "0,2", "--groups", "1,3"), {"2"})
-        self.assertEqual(cost("--groups", "0,2/0,3"), {"1"})
-
     def test_a_name_cannot_leave_the_folder(self):
         path = self.write("odd.json", topology([("a", "b", 1)], name="../up here"))
         self.build(path, "--collectives", "allgather")

@@ -16,6 +16,7 @@ class Groups(CommandTest):
             nodes = [node["name"] for node in file["topology"]["nodes"]]
             sends = [send for step in file["steps"] for send in step["copy"]]
             rate = row["unit_gb_per_s"] * row["ranks"] / Fraction(row["pipelined"])
+            rate = row.get("concurrency", {}).get("gb_per_s", rate)
             best[row["topology"].split("-")[-1]] = rate, {nodes[i] for s in sends for i in s[1:]}
         return best
 
@@ -35,7 +36,7 @@ class Groups(CommandTest):
         source = "dgx-h100 --hosts 2 --assume nic=5 --without h1/nic2"
         groups = self.fastest(source, "rail")
         slowest = min(groups[f"rail{rail}"][0] for rail in range(8))
-        self.assertAlmostEqual(slowest, 2 * 5 * 7 / 8, delta=0.3)  # two on one NIC would get 5
+        self.assertAlmostEqual(slowest, 2 * 5 * 7 / 8)  # two on one NIC would get 5
 
     def test_a_colon_gives_a_stride(self):
         _, passed = self.fastest("switch:8", "1-7:3")["group0"]
