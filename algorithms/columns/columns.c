@@ -85,7 +85,8 @@ static enum tutti_status search_steps(struct column_search *search, struct tutti
     int least = request->bounds->steps.steps, needed = steps_of(&search->unlimited);
     int most = request->max_steps ? request->max_steps : UNLIMITED_STEPS;
     for (int spare = 0; least <= most; spare += 1 + spare / 3) {
-        bool is_spent = effort_of(search) > search->effort || tutti_budget_spent(request->budget);
+        bool is_spent =
+            effort_of(search) > search->effort * 2 / 3 || tutti_budget_spent(request->budget);
         int steps = is_spent && !request->wants_fewest ? most : TUTTI_MIN(least + spare, most);
         if (steps >= needed) {
             search->unlimited.max_steps = needed;

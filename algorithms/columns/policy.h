@@ -8,9 +8,9 @@
 
 /* The search (columns.c). */
 
-/* The effort for the flow with no limit on steps. Those with one get as much together, and rounding
- * half, so that a search on 64 ranks ends within a few seconds. */
-#define TUTTI_COLUMNS_EFFORT (1500 * TUTTI_EFFORT_MS)
+/* The effort for the flow with no limit on steps. Those with one get about as much together, and
+ * rounding half, so that a search on 64 ranks ends within a few seconds. */
+#define TUTTI_COLUMNS_EFFORT (1200 * TUTTI_EFFORT_MS)
 #define TUTTI_COLUMNS_HURRIED_EFFORT (200 * TUTTI_EFFORT_MS)
 
 /* The flow may miss the bound by this fraction, fewer steps may cost it once more, and whole chunks
@@ -70,6 +70,9 @@
 
 /* Steep enough to tell apart loads that differ by the tolerance. */
 #define TUTTI_COLUMNS_ROUNDING_STEEPNESS 300
+/* Gentler prices serve coarse chunks: the exponent may differ by this much across one chunk, or
+ * across the gap to the exact cost. */
+#define TUTTI_COLUMNS_ROUNDING_CONTRAST 16
 /* More chunks must lower the cost by this fraction. */
 #define TUTTI_COLUMNS_LEAST_GAIN 1e-3
 /* Passes end when so many in a row have not shrunk the gap to this fraction. While they have taken

@@ -76,12 +76,20 @@ static void keep_if_best(struct rounder *rounder, int chunks)
             mix->columns[i]->best_chunks = chunks_in(mix, mix->columns[i]->amount);
 }
 
+/* Prices that are too steep for the loads that they must tell apart see only the highest. */
+static double steepness_for(double cost, double difference)
+{
+    return fmax(TUTTI_COLUMNS_MIN_STEEPNESS,
+                fmin(TUTTI_COLUMNS_ROUNDING_STEEPNESS,
+                     TUTTI_COLUMNS_ROUNDING_CONTRAST * cost / difference));
+}
+
 /* Large chunks go first, so that small ones can fill the gaps. */
 static void round_all(struct tutti_block_flow *flow, int chunks)
 {
     restore_exact_amounts(flow);
     set_chunks(flow, chunks);
-    tutti_loads_set_prices(&flow->loads, flow->cost, TUTTI_COLUMNS_ROUNDING_STEEPNESS);
+    tutti_loads_set_prices(&flow->loads, flow->cost, steepness_for(flow->cost, 1.0 / chunks));
     for (int is_small = 0; is_small < 2; is_small++)
         for (struct tutti_mix *mix = flow->mixes; mix < flow->mixes + flow->count; mix++)
             if ((mix->chunk_size * chunks < 0.25) == is_small)
@@ -109,7 +117,7 @@ static enum tutti_status try_chunks(struct rounder *rounder, int chunks, struct 
             (!is_cheap && rounder->best_cost <= rounder->rounding.enough))
             break;
         /* Gentler prices in every other pass let chunks out of a local minimum. */
-        double steepness = TUTTI_COLUMNS_ROUNDING_STEEPNESS / (idle % 2 ? 4 : 1);
+        double steepness = steepness_for(flow->cost, gap) / (idle % 2 ? 4 : 1);
         tutti_loads_set_prices(&flow->loads, flow->cost, steepness);
         TUTTI_TRY(tutti_block_flow_pass(flow, true, &saving, err));
         keep_if_best(rounder, chunks);
@@ -145,6 +153,9 @@ static enum tutti_status choose_chunks(struct rounder *rounder, struct tutti_err
         if (spent > TUTTI_COLUMNS_DEAR_ROUNDING_EFFORT)
             next =
                 chunks * (rounder->best_cost > rounder->exact_cost * TUTTI_COLUMNS_FAR_OFF ? 4 : 2);
+        /* The cost falls at best in proportion to the size of a chunk. */
+        while (2.0 * next * rounder->exact_cost <= chunks * rounder->flow->cost && next < most)
+            next *= 2;
         next = TUTTI_MIN(next, most);
         if (next == chunks || count_sends(rounder->flow, next) > rounder->rounding.max_sends ||
             tutti_budget_spent(rounder->flow->budget))
