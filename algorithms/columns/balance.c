@@ -20,6 +20,7 @@ enum tutti_status tutti_block_flow_open(struct tutti_block_flow *flow,
         int block = order[flow->count];
         flow->mixes[flow->count] = (struct tutti_mix){
             block, .size = (double)list->blocks[block].bytes / (double)list->largest_bytes};
+        flow->size += flow->mixes[flow->count].size;
     }
     free(order);
     if (!flow->mixes)
@@ -91,15 +92,30 @@ static double settle(struct tutti_block_flow *flow, struct tutti_mix *mix)
     return saving;
 }
 
+static int extra_searches(const struct tutti_block_flow *flow, const struct tutti_mix *mix)
+{
+    if (mix->chunk_size > 0 || flow->count < TUTTI_COLUMNS_MANY_BLOCKS)
+        return 0;
+    return (int)fmin(mix->count / 4, TUTTI_COLUMNS_EXTRA_SEARCHES * mix->size / flow->size);
+}
+
 enum tutti_status tutti_block_flow_pass(struct tutti_block_flow *flow, bool searches,
                                         double *saving, struct tutti_error *err)
 {
     *saving = 0;
     flow->pricer.last = NULL;
     for (int i = 0; i < flow->count && !(i % 64 == 0 && tutti_budget_spent(flow->budget)); i++) {
+        struct tutti_mix *mix = &flow->mixes[i];
         if (searches)
-            TUTTI_TRY(add_column(flow, &flow->mixes[i], err));
-        *saving += settle(flow, &flow->mixes[i]);
+            TUTTI_TRY(add_column(flow, mix, err));
+        *saving += settle(flow, mix);
+        /* A block that is a large part of all traffic needs many columns, and should not wait a
+         * pass over all the small ones for each. */
+        for (int more = 0; searches && more < extra_searches(flow, mix); more++) {
+            flow->pricer.last = NULL;
+            TUTTI_TRY(add_column(flow, mix, err));
+            settle(flow, mix);
+        }
     }
     flow->cost = tutti_loads_recount(&flow->loads, flow->mixes, flow->count);
     return TUTTI_OK;
@@ -125,28 +141,36 @@ static enum tutti_status route_all(struct tutti_block_flow *flow, double lowest,
     return TUTTI_OK;
 }
 
-/* Tries the prices rounded to small whole numbers, which is often exact, and then as they are. */
-static enum tutti_status raise_bound(struct tutti_block_flow *flow, struct tutti_cost_bound *bound,
-                                     struct tutti_error *err)
+static enum tutti_status try_prices(const struct tutti_block_flow *flow, bool is_mean, double scale,
+                                    struct tutti_cost_bound *bound, struct tutti_error *err)
 {
-    const struct tutti_loads *loads = &flow->loads;
+    const struct tutti_resource_load *of = flow->loads.of;
     struct tutti_cost_bound found = {.kind = TUTTI_WITNESS_PATHS};
-    found.prices = tutti_array_create(loads->count, sizeof *found.prices);
-    enum tutti_status status = found.prices ? TUTTI_OK : tutti_fail_memory(err, "trying prices");
+    found.prices = tutti_array_create(flow->loads.count, sizeof *found.prices);
+    if (!found.prices)
+        return tutti_fail_memory(err, "trying prices");
     double highest = 0;
-    for (int i = 0; i < loads->count; i++)
-        highest = fmax(highest, loads->of[i].pressure / loads->of[i].rate);
-    static const double scales[] = {TUTTI_COLUMNS_WITNESS_SCALES};
-    for (size_t scale = 0; status == TUTTI_OK && scale < TUTTI_LENGTH(scales); scale++) {
-        for (int i = 0; i < loads->count; i++) {
-            double price = loads->of[i].pressure / loads->of[i].rate / highest;
-            found.prices[i] = scales[scale] == 1 ? price > TUTTI_COLUMNS_LEAST_FULL_PRICE
-                                                 : llround(price * scales[scale]);
-        }
-        status = tutti_bound_consider(flow->problem, &found, bound, err);
+    for (int i = 0; i < flow->loads.count; i++)
+        highest = fmax(highest, (is_mean ? of[i].mean_share : of[i].pressure) / of[i].rate);
+    for (int i = 0; i < flow->loads.count; i++) {
+        double price = (is_mean ? of[i].mean_share : of[i].pressure) / of[i].rate / highest;
+        found.prices[i] =
+            scale == 1 ? price > TUTTI_COLUMNS_LEAST_FULL_PRICE : llround(price * scale);
     }
+    enum tutti_status status = tutti_bound_consider(flow->problem, &found, bound, err);
     free(found.prices);
     return status;
+}
+
+/* Prices that are rounded to small whole numbers are often exact. The mean of recent prices is
+ * better than the last where blocks still swing between columns. */
+static enum tutti_status raise_bound(const struct tutti_block_flow *flow,
+                                     struct tutti_cost_bound *bound, struct tutti_error *err)
+{
+    static const double scales[] = {TUTTI_COLUMNS_WITNESS_SCALES};
+    for (size_t i = 0; i < TUTTI_LENGTH(scales); i++)
+        TUTTI_TRY(try_prices(flow, false, scales[i], bound, err));
+    return try_prices(flow, true, scales[TUTTI_LENGTH(scales) - 1], bound, err);
 }
 
 /* The cost falls into three parts: what the prices prove, what the blocks could still save at them,
@@ -165,6 +189,9 @@ static enum tutti_status advance(struct tutti_block_flow *flow, double steepness
         paid += loads->of[i].pressure * loads->of[i].load / loads->of[i].rate;
         capacity += loads->of[i].pressure;
     }
+    for (int i = 0; i < loads->count; i++)
+        loads->of[i].mean_share += (loads->of[i].pressure / capacity - loads->of[i].mean_share) /
+                                   TUTTI_COLUMNS_MEAN_PASSES;
     int64_t start = tutti_block_flow_effort(flow);
     TUTTI_TRY(tutti_block_flow_pass(flow, true, &saving, err));
     *standing = (struct standing){(paid - saving) / capacity, saving / capacity};
@@ -179,6 +206,21 @@ static enum tutti_status advance(struct tutti_block_flow *flow, double steepness
     return TUTTI_OK;
 }
 
+/* The nearer that brings the cost to the model's, the steeper prices can start. */
+static enum tutti_status imitate(struct tutti_block_flow *flow,
+                                 const struct tutti_block_flow *model, double *steepness,
+                                 struct tutti_error *err)
+{
+    for (int i = 0; i < flow->count; i++)
+        TUTTI_TRY(tutti_mix_imitate(&flow->mixes[i], &model->mixes[i], flow->max_steps,
+                                    flow->problem->routes, err));
+    flow->cost = tutti_loads_recount(&flow->loads, flow->mixes, flow->count);
+    while (*steepness < model->loads.steepness &&
+           *steepness * (flow->cost - model->cost) < flow->cost)
+        *steepness *= TUTTI_COLUMNS_STEEPNESS_GROWTH;
+    return TUTTI_OK;
+}
+
 static bool is_enough(const struct tutti_block_flow *flow, const struct tutti_balancing *balancing)
 {
     return flow->cost <= balancing->enough ||
@@ -186,34 +228,51 @@ static bool is_enough(const struct tutti_block_flow *flow, const struct tutti_ba
                                                   (1 + balancing->tolerance));
 }
 
+static bool is_spent(const struct tutti_block_flow *flow, int64_t end)
+{
+    return tutti_block_flow_effort(flow) >= end || tutti_budget_spent(flow->budget);
+}
+
+/* Makes passes at one steepness until the blocks have settled, or the effort has reached `end`. */
+static enum tutti_status settle_all(struct tutti_block_flow *flow, double steepness, int64_t end,
+                                    const struct tutti_balancing *balancing,
+                                    struct standing *standing, struct tutti_error *err)
+{
+    for (int passes = 0, settled = 0; passes < TUTTI_COLUMNS_MAX_PASSES && settled < flow->patience;
+         passes++) {
+        TUTTI_TRY(advance(flow, steepness, standing, err));
+        double gap = flow->cost - standing->proved;
+        settled = standing->unsettled <= gap * TUTTI_COLUMNS_SETTLED_SHARE ? settled + 1 : 0;
+        if (is_spent(flow, end) || is_enough(flow, balancing))
+            break;
+    }
+    return TUTTI_OK;
+}
+
 enum tutti_status tutti_block_flow_balance(struct tutti_block_flow *flow, int max_steps,
                                            double lowest, struct tutti_balancing balancing,
                                            struct tutti_error *err)
 {
     int64_t end = tutti_block_flow_effort(flow) + balancing.effort;
+    double steepness = TUTTI_COLUMNS_MIN_STEEPNESS;
     flow->max_steps = max_steps;
     if (flow->cost == INFINITY)
         TUTTI_TRY(route_all(flow, lowest > 0 ? lowest : 1, err));
-    double steepness = TUTTI_COLUMNS_MIN_STEEPNESS;
-    for (int passes = 1, settled = 0; flow->cost < INFINITY && !is_enough(flow, &balancing);
-         passes++) {
-        struct standing standing;
-        TUTTI_TRY(advance(flow, steepness, &standing, err));
-        double gap = flow->cost - standing.proved;
-        settled = standing.unsettled <= gap * TUTTI_COLUMNS_SETTLED_SHARE ? settled + 1 : 0;
-        bool is_spent = tutti_block_flow_effort(flow) >= end || tutti_budget_spent(flow->budget);
-        if (!is_spent && settled < flow->patience && passes < TUTTI_COLUMNS_MAX_PASSES)
-            continue;
-        if (balancing.bound && standing.proved > tutti_fraction_value(balancing.bound->cost) *
-                                                         (1 - balancing.tolerance) -
-                                                     (is_spent ? gap : 0))
+    if (balancing.model && flow->cost < INFINITY && !is_enough(flow, &balancing))
+        TUTTI_TRY(imitate(flow, balancing.model, &steepness, err));
+    while (flow->cost < INFINITY && !is_enough(flow, &balancing)) {
+        struct standing standing = {0};
+        int64_t share =
+            tutti_block_flow_effort(flow) + balancing.effort / TUTTI_COLUMNS_EFFORT_SHARES;
+        TUTTI_TRY(settle_all(flow, steepness, TUTTI_MIN(share, end), &balancing, &standing, err));
+        if (balancing.bound && !is_enough(flow, &balancing) &&
+            standing.proved + standing.unsettled > tutti_fraction_value(balancing.bound->cost))
             TUTTI_TRY(raise_bound(flow, balancing.bound, err));
-        if (is_spent || standing.proved > balancing.hopeless ||
+        if (is_spent(flow, end) || standing.proved > balancing.hopeless ||
             steepness >= TUTTI_COLUMNS_MAX_STEEPNESS ||
-            (!balancing.bound && gap <= flow->cost * balancing.tolerance))
+            (!balancing.bound && flow->cost - standing.proved <= flow->cost * balancing.tolerance))
             break;
         steepness *= TUTTI_COLUMNS_STEEPNESS_GROWTH;
-        passes = settled = 0;
     }
     return TUTTI_OK;
 }

@@ -32,6 +32,14 @@ static void list_uses(struct tutti_column *column, const struct tutti_routes *ro
             uses[column->use_count++] = uses[i];
 }
 
+static struct tutti_column *find(const struct tutti_mix *mix, uint64_t hash)
+{
+    for (int i = 0; i < mix->count; i++)
+        if (mix->columns[i]->hash == hash)
+            return mix->columns[i];
+    return NULL;
+}
+
 enum tutti_status tutti_mix_add(struct tutti_mix *mix, const struct tutti_column_draft *draft,
                                 const struct tutti_routes *routes, struct tutti_error *err)
 {
@@ -41,9 +49,8 @@ enum tutti_status tutti_mix_add(struct tutti_mix *mix, const struct tutti_column
         hash += tutti_hash_add(0, draft->sends[i].route);
         uses += routes->routes[draft->sends[i].route].resource_count;
     }
-    for (int i = 0; i < mix->count; i++)
-        if (mix->columns[i]->hash == hash)
-            return TUTTI_OK;
+    if (find(mix, hash))
+        return TUTTI_OK;
     struct tutti_column *column = malloc(sizeof *column + send_bytes + uses * sizeof *column->uses);
     if (!column || !TUTTI_RESERVE(mix->columns, mix->capacity, mix->count + 1)) {
         free(column);
@@ -57,6 +64,26 @@ enum tutti_status tutti_mix_add(struct tutti_mix *mix, const struct tutti_column
     memcpy(column->sends, draft->sends, send_bytes);
     list_uses(column, routes);
     mix->columns[mix->count++] = column;
+    return TUTTI_OK;
+}
+
+enum tutti_status tutti_mix_imitate(struct tutti_mix *mix, const struct tutti_mix *model,
+                                    int max_steps, const struct tutti_routes *routes,
+                                    struct tutti_error *err)
+{
+    double rest = 0;
+    for (int i = 0; i < model->count; i++)
+        rest += model->columns[i]->steps > max_steps ? model->columns[i]->amount : 0;
+    for (int i = 0; i < mix->count; i++)
+        mix->columns[i]->amount *= rest / mix->size;
+    for (int i = 0; i < model->count; i++) {
+        struct tutti_column *column = model->columns[i];
+        if (column->steps > max_steps || column->amount == 0)
+            continue;
+        struct tutti_column_draft draft = {column->sends, column->send_count, column->steps, 0};
+        TUTTI_TRY(tutti_mix_add(mix, &draft, routes, err));
+        find(mix, column->hash)->amount += column->amount;
+    }
     return TUTTI_OK;
 }
 

@@ -47,6 +47,11 @@ enum tutti_status tutti_column_draft_add(struct tutti_column_draft *draft,
 /* Adds the draft with an amount of 0, unless the mix has a column on the same routes. */
 enum tutti_status tutti_mix_add(struct tutti_mix *mix, const struct tutti_column_draft *draft,
                                 const struct tutti_routes *routes, struct tutti_error *err);
+/* Takes on the model's columns of at most that many steps, with their amounts. Its own columns, of
+ * which it must have some, share the rest as they shared the whole. */
+enum tutti_status tutti_mix_imitate(struct tutti_mix *mix, const struct tutti_mix *model,
+                                    int max_steps, const struct tutti_routes *routes,
+                                    struct tutti_error *err);
 /* Of the columns that nothing takes, it keeps only the `spare` cheapest. */
 void tutti_mix_prune(struct tutti_mix *mix, int spare);
 void tutti_mix_clear(struct tutti_mix *mix);

@@ -69,6 +69,7 @@ static enum tutti_status try_steps(struct column_search *search, int steps, bool
         .tolerance =
             is_wanted && !is_last ? TUTTI_COLUMNS_SHORTER_TOLERANCE : search->tolerance / 2,
         .effort = is_last ? search->effort : search->effort / 3,
+        .model = &search->unlimited,
     };
     TUTTI_TRY(tutti_block_flow_balance(flow, steps, bound_of(search), balancing, err));
     *is_done = flow->cost <= enough || (is_last && flow->cost < INFINITY);
@@ -106,7 +107,8 @@ static enum tutti_status run(struct column_search *search, struct tutti_error *e
     TUTTI_TRY(tutti_block_flow_open(&search->unlimited, &request->problem, request->budget, err));
     TUTTI_TRY(tutti_block_flow_open(&search->limited, &request->problem, request->budget, err));
     struct tutti_balancing balancing = {bound_of(search) * (1 + search->tolerance), INFINITY,
-                                        search->tolerance, search->effort, request->raised_bound};
+                                        search->tolerance, search->effort,
+                                        .bound = request->raised_bound};
     TUTTI_TRY(tutti_block_flow_balance(&search->unlimited, UNLIMITED_STEPS, bound_of(search),
                                        balancing, err));
     if (search->unlimited.cost == INFINITY)
@@ -134,7 +136,7 @@ enum tutti_status tutti_columns_raise_bound(const struct tutti_problem *problem,
 {
     struct tutti_block_flow flow;
     struct tutti_balancing balancing = {0, INFINITY, TUTTI_COLUMNS_TOLERANCE,
-                                        TUTTI_MIN(effort, TUTTI_COLUMNS_EFFORT), bound};
+                                        TUTTI_MIN(effort, TUTTI_COLUMNS_EFFORT), .bound = bound};
     enum tutti_status status = tutti_block_flow_open(&flow, problem, budget, err);
     if (status == TUTTI_OK && flow.count)
         status = tutti_block_flow_balance(&flow, UNLIMITED_STEPS, tutti_fraction_value(bound->cost),

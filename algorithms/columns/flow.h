@@ -12,6 +12,7 @@ struct tutti_block_flow {
     const struct tutti_budget *budget;
     struct tutti_mix *mixes; /* of the blocks that move, in the order of tutti_block_list_order() */
     int count;
+    double size; /* of them all */
     struct tutti_loads loads;
     struct tutti_pricer pricer;
     int max_steps;
@@ -37,7 +38,8 @@ struct tutti_balancing {
     double hopeless;  /* stop when the cost cannot be brought below this */
     double tolerance; /* or when it is within this fraction of the least that it can be */
     int64_t effort;
-    struct tutti_cost_bound *bound; /* to raise by the prices, or NULL */
+    struct tutti_cost_bound *bound;       /* to raise by the prices, or NULL */
+    const struct tutti_block_flow *model; /* a cheaper flow in more steps to start from, or NULL */
 };
 
 /* Lowers the cost in at most that many steps, which may not be fewer than in the last call. The

@@ -9,8 +9,9 @@
 
 struct tutti_resource_load {
     double load, rate;
-    double slope;    /* of the exponent, by load */
-    double pressure; /* the exponential, which is 1 at the cost that prices were set for */
+    double slope;      /* of the exponent, by load */
+    double pressure;   /* the exponential, which is 1 at the cost that prices were set for */
+    double mean_share; /* of all pressure, over the last few passes */
 };
 
 struct tutti_loads {

@@ -47,6 +47,15 @@
 #define TUTTI_COLUMNS_SETTLED_SHARE 0.3
 #define TUTTI_COLUMNS_MAX_PASSES 100
 #define TUTTI_COLUMNS_PATIENCE_FOR_TREES 4
+/* One steepness may take only one of this many shares of the effort, so that steep ones are
+ * reached.
+ */
+#define TUTTI_COLUMNS_EFFORT_SHARES 5
+/* About so many passes make up the mean of the prices. */
+#define TUTTI_COLUMNS_MEAN_PASSES 8
+/* Among this many blocks, the large ones share so many further searches in each pass. */
+#define TUTTI_COLUMNS_MANY_BLOCKS 512
+#define TUTTI_COLUMNS_EXTRA_SEARCHES 128
 /* The passes among known columns that follow each search. */
 #define TUTTI_COLUMNS_MAX_PLAIN_PASSES 4
 
