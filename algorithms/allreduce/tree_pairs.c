@@ -24,8 +24,8 @@ struct packer {
     const struct tutti_routes *routes;
     const struct tutti_topology *topology;
     struct tutti_random random;
-    double effort; /* that is left */
-    int squarings; /* a resource costs its rounds, squared this often */
+    int64_t effort; /* that is left */
+    int squarings;  /* a resource costs its rounds, squared this often */
     struct tree_pair pairs[TUTTI_ALLREDUCE_MAX_PAIRS + 1]; /* the last is the one being tried */
     int *loads;                                            /* by resource */
     double *prices;                                        /* by resource, of one more chunk */
@@ -81,7 +81,7 @@ static int find_nearest_rank(struct packer *packer, bool is_reduction)
         distances[node] = packer->is_in_tree[node] ? 0 : INFINITY;
     for (bool has_reached_relay = true; has_reached_relay;) {
         has_reached_relay = false;
-        packer->effort -= (double)TUTTI_EFFORT_PER_VISIT * packer->routes->count;
+        packer->effort -= TUTTI_EFFORT_PER_VISIT * packer->routes->count;
         for (int i = 0; i < packer->routes->count; i++) {
             const struct tutti_route *route = &packer->routes->routes[i];
             int near = is_reduction ? route->destination : route->source;
@@ -252,8 +252,9 @@ static enum tutti_status build(struct tutti_engine_request *request, struct tutt
         .routes = routes,
         .topology = topology,
         .random = {request->budget->seed},
-        .effort =
-            request->hurried ? TUTTI_ALLREDUCE_HURRIED_PAIR_EFFORT : TUTTI_ALLREDUCE_PAIR_EFFORT,
+        .effort = tutti_budget_limit(request->budget, request->hurried
+                                                          ? TUTTI_ALLREDUCE_HURRIED_PAIR_EFFORT
+                                                          : TUTTI_ALLREDUCE_PAIR_EFFORT),
         .loads = tutti_array_create(resources + 2 * nodes, sizeof *packer.loads),
         .prices = tutti_array_create(resources + nodes, sizeof *packer.prices),
         .is_in_tree = tutti_array_create(nodes, sizeof *packer.is_in_tree),
