@@ -42,6 +42,8 @@ executable(
   'bench/scaling/planning.c',
   dependencies: [runtime, topologies],
 )
+executable('tutti-bench-first-call', 'bench/first_use/calls.c', dependencies: trials)
+executable('tutti-bench-search', 'bench/first_use/search.c', dependencies: runtime)
 
 tuner = declare_dependency(
   link_with: static_library(

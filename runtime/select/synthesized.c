@@ -181,7 +181,7 @@ enum tutti_status tutti_selector_synthesize(struct tutti_selector *selector,
 {
     struct tutti_synthesis_request request = {
         .task = {.collective = call->kind, .root = call->root, .sum_tree = sum_tree},
-        .scope = bytes > TUTTI_SYNTHESIS_SMALL_BYTES ? TUTTI_QUICK_ALL_SIZES : TUTTI_QUICK_LATENCY,
+        .scope = tutti_synthesis_scope_for(bytes),
         /* No kernel drives a real switch, so on GPUs only an agent can stand for one. */
         .aggregates = selector->device == TUTTI_DEVICE_HOST || selector->rank_set.agents > 0,
         .shares_cores = selector->shares_cores,

@@ -9,6 +9,12 @@
 #include "support/array.h"
 #include "support/random.h"
 
+enum tutti_quick_scope tutti_synthesis_scope_for(double message_bytes)
+{
+    return message_bytes > TUTTI_SYNTHESIS_SMALL_BYTES ? TUTTI_QUICK_ALL_SIZES
+                                                       : TUTTI_QUICK_LATENCY;
+}
+
 static enum tutti_status find_key(const struct tutti_synthesis_request *request, uint64_t *key,
                                   struct tutti_error *err)
 {

@@ -21,6 +21,8 @@ enum tutti_synthesis_source {
     TUTTI_SYNTHESIS_DISK
 };
 
+enum tutti_quick_scope tutti_synthesis_scope_for(double message_bytes);
+
 /* The result is empty if the search cannot serve this machine. Clear it even after a failure. */
 enum tutti_status tutti_synthesize(const struct tutti_synthesis_request *request,
                                    struct tutti_synthesis_result *result,

@@ -11,6 +11,8 @@ SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEST_BUILD_DIR", SOURCE / "build"))
 CASES = SOURCE / "tests" / "cases"
 SYNTH = BUILD / "synth" / "synth"
+# As under meson, a test that is run by hand must neither trust nor fill the user's own cache.
+os.environ["XDG_CACHE_HOME"] = str(BUILD.resolve() / "cache")
 
 
 def topology(links, name="test", kinds=None, **extra):

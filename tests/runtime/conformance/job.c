@@ -183,6 +183,7 @@ void job_run(const struct job *job)
     pthread_barrierattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
     pthread_barrier_init(&common->has_id, &shared, members);
     setenv("TUTTI_SOCKET_IFNAME", "lo", false);
+    setenv("XDG_CACHE_HOME", test_path("cache"), false);
     struct rlimit descriptors; /* which ranks that are threads must share */
     getrlimit(RLIMIT_NOFILE, &descriptors);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
