@@ -2,6 +2,7 @@
 
 #include "algorithms/search/quick_policy.h"
 #include "algorithms/search/search.h"
+#include "algorithms/search/symmetric.h"
 #include "support/array.h"
 
 /* The pool keeps the search's own goal, and so keeps what is good at any size. */
@@ -66,6 +67,19 @@ static enum tutti_status construct_on_low_latency_routes(struct tutti_search *se
     return status;
 }
 
+/* On many ranks, these are the classics that the runtime has always been able to afford. */
+static enum tutti_status add_classics(struct tutti_search *search, struct tutti_error *err)
+{
+    if (tutti_search_ranks(search) <= TUTTI_QUICK_MAX_RANKS_FOR_ALL_CLASSICS)
+        return tutti_search_classics(search, err);
+    bool is_flow = tutti_collective_is_flow(search->problem.collective);
+    for (const struct tutti_engine *const *classic = tutti_classics; *classic; classic++)
+        if (is_flow ? (*classic)->scales_for_flows
+                    : (*classic)->scales || (*classic)->follows_rails)
+            TUTTI_TRY(tutti_search_classic(search, *classic, err));
+    return TUTTI_OK;
+}
+
 static enum tutti_status run_stages(struct tutti_search *search, enum tutti_quick_scope scope,
                                     struct tutti_error *err)
 {
@@ -73,14 +87,44 @@ static enum tutti_status run_stages(struct tutti_search *search, enum tutti_quic
     if (search->goal->sum_tree)
         return scope == TUTTI_QUICK_CLASSICS ? tutti_search_classics_under_tree(search, err)
                                              : tutti_search_under_tree(search, err);
-    TUTTI_TRY(tutti_search_classics(search, err));
+    TUTTI_TRY(add_classics(search, err));
     if (scope == TUTTI_QUICK_CLASSICS)
         return TUTTI_OK;
     TUTTI_TRY(construct_on_low_latency_routes(search, scope, err));
     return construct(search, scope, err);
 }
 
-enum tutti_status tutti_search_quick(const struct tutti_problem *problem,
+/* Moves the pool's algorithms to the end of the winners. */
+static enum tutti_status take_all(struct tutti_pool *pool, struct tutti_winners *out,
+                                  struct tutti_error *err)
+{
+    size_t capacity = out->count;
+    if (!TUTTI_RESERVE(out->winners, capacity, out->count + pool->count))
+        return tutti_fail_memory(err, "listing algorithms");
+    for (size_t i = 0; i < pool->count; i++) {
+        out->winners[out->count++].algorithm = pool->candidates[i].algorithm;
+        pool->candidates[i].algorithm = NULL;
+    }
+    return TUTTI_OK;
+}
+
+static enum tutti_status search_by_symmetry(const struct tutti_topology *topology,
+                                            enum tutti_collective collective,
+                                            const struct tutti_goal *goal,
+                                            struct tutti_winners *out, struct tutti_error *err)
+{
+    struct tutti_orbit_graph *graph;
+    if (!tutti_orbit_graph_serves(collective) || goal->sum_tree)
+        return TUTTI_OK;
+    TUTTI_TRY(tutti_orbit_graph_create(topology, &graph, err));
+    enum tutti_status status =
+        graph ? tutti_orbit_graph_search(graph, collective, goal, NULL, out, err) : TUTTI_OK;
+    tutti_orbit_graph_destroy(graph);
+    return status;
+}
+
+enum tutti_status tutti_search_quick(const struct tutti_topology *topology,
+                                     enum tutti_collective collective, int root,
                                      const struct tutti_sum_tree *sum_tree,
                                      enum tutti_quick_scope scope, struct tutti_winners *out,
                                      struct tutti_error *err)
@@ -91,16 +135,19 @@ enum tutti_status tutti_search_quick(const struct tutti_problem *problem,
                                   .engine_effort = scope == TUTTI_QUICK_LATENCY
                                                        ? TUTTI_QUICK_LATENCY_EFFORT
                                                        : TUTTI_QUICK_ENGINE_EFFORT};
-    struct tutti_search search = {*problem, &goal, .budget = &budget};
-    enum tutti_status status = run_stages(&search, scope, err);
     *out = (struct tutti_winners){0};
-    if (status == TUTTI_OK &&
-        !(out->winners = tutti_array_create(search.pool.count, sizeof *out->winners)))
-        status = tutti_fail_memory(err, "listing algorithms");
-    for (; status == TUTTI_OK && out->count < search.pool.count; out->count++) {
-        out->winners[out->count].algorithm = search.pool.candidates[out->count].algorithm;
-        search.pool.candidates[out->count].algorithm = NULL;
-    }
+    if (topology->rank_count > TUTTI_QUICK_MAX_RANKS_WITHOUT_SYMMETRY &&
+        scope != TUTTI_QUICK_CLASSICS)
+        TUTTI_TRY(search_by_symmetry(topology, collective, &goal, out, err));
+    if (topology->rank_count > TUTTI_QUICK_MAX_RANKS_FOR_ROUTES)
+        return TUTTI_OK;
+    struct tutti_routes *routes;
+    TUTTI_TRY(tutti_routes_create(topology, &routes, err));
+    struct tutti_search search = {{routes, collective, .root = root}, &goal, .budget = &budget};
+    enum tutti_status status = run_stages(&search, out->count ? TUTTI_QUICK_CLASSICS : scope, err);
+    if (status == TUTTI_OK)
+        status = take_all(&search.pool, out, err);
     tutti_search_close(&search);
+    tutti_routes_destroy(routes);
     return status;
 }

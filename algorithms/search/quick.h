@@ -8,9 +8,11 @@
 /* Each has the classics, and takes longer than the one before. */
 enum tutti_quick_scope { TUTTI_QUICK_CLASSICS, TUTTI_QUICK_LATENCY, TUTTI_QUICK_ALL_SIZES };
 
-/* Gives every algorithm that no other beats at all sizes, in no order and with no claims.
- * `sum_tree` is one that a reduction must follow, or NULL. Clear `out` even after a failure. */
-enum tutti_status tutti_search_quick(const struct tutti_problem *problem,
+/* Gives the algorithms that may be the fastest at some size, in no order. There are none where a
+ * large machine has no symmetry that serves the collective. `sum_tree` is one that a reduction must
+ * follow, or NULL. Clear `out` even after a failure. */
+enum tutti_status tutti_search_quick(const struct tutti_topology *topology,
+                                     enum tutti_collective collective, int root,
                                      const struct tutti_sum_tree *sum_tree,
                                      enum tutti_quick_scope scope, struct tutti_winners *out,
                                      struct tutti_error *err);

@@ -5,6 +5,12 @@
 
 #include "algorithms/effort.h"
 
+/* Beyond these many ranks, in turn: some classics take too long to build, the search by symmetry is
+ * tried first, and it is the only one, since even the table of routes takes too long. */
+#define TUTTI_QUICK_MAX_RANKS_FOR_ALL_CLASSICS 32
+#define TUTTI_QUICK_MAX_RANKS_WITHOUT_SYMMETRY 64
+#define TUTTI_QUICK_MAX_RANKS_FOR_ROUTES 256
+
 /* The effort of one run of an engine. An allreduce has about a dozen runs, of which most end early,
  * and must take well under 100 ms in all. */
 #define TUTTI_QUICK_ENGINE_EFFORT (10 * TUTTI_EFFORT_MS)

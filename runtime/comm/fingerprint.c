@@ -1,6 +1,8 @@
 /* The key under which measurements of a communicator's machine are cached. */
 #include "runtime/comm/comm.h"
 #include "runtime/cuda/gpu.h"
+#include "runtime/synthesis/anonymous.h"
+#include "runtime/wiring/wiring.h"
 #include "support/array.h"
 
 static uint64_t hash_files(const struct tutti_selector *selector)
@@ -31,7 +33,11 @@ static enum tutti_status hash_endpoint(const struct tutti_comm *comm, uint64_t *
 {
     const struct tutti_driver *driver;
     int device, version;
-    uint64_t uuid[2];
+    uint64_t uuid[2], wiring = 0;
+    const struct tutti_topology *topology;
+    TUTTI_TRY(tutti_comm_wiring_topology(comm->wiring, &topology, err));
+    if (topology)
+        TUTTI_TRY(tutti_anonymous_hash(topology, true, &wiring, err));
     TUTTI_TRY(tutti_gpu_find(comm->device_index, &driver, &device, err));
     TUTTI_TRY(TUTTI_CU(driver, err, cuDeviceGetUuid_v2, uuid, device));
     TUTTI_TRY(TUTTI_CU(driver, err, cuDriverGetVersion, &version));
@@ -40,6 +46,7 @@ static enum tutti_status hash_endpoint(const struct tutti_comm *comm, uint64_t *
                               version,
                               tutti_hash_text(0, TUTTI_VERSION),
                               hash_place(comm),
+                              wiring,
                               comm->max_blocks,
                               tutti_settings_fingerprint(comm->control->settings),
                               hash_files(&comm->planner.selector)};

@@ -162,7 +162,7 @@ uint64_t tutti_comm_gpu_memory_bytes(const struct tutti_comm *comm);
  * error: the measurement is only made again. */
 
 /* Collective, for an initialized communicator on GPUs. Gives a key that stays the same from run to
- * run as long as these do: the GPUs, their drivers and peer access, which ranks share a process,
+ * run as long as these do: the GPUs, their drivers and wiring, which ranks share a process,
  * the settings, the algorithm files, Tutti's version, and every rank's `more`. Host names do not
  * count, since containers get new ones. */
 enum tutti_status tutti_comm_fingerprint(struct tutti_comm *comm, uint64_t more,

@@ -128,49 +128,63 @@ static enum tutti_status find_result(struct tutti_selector *selector,
     return TUTTI_OK;
 }
 
-static enum tutti_status unpack(struct tutti_selector *selector, struct tutti_synthesized *own,
-                                double bytes, struct tutti_select_candidate **out,
+static enum tutti_status unpack(struct tutti_selector *selector,
+                                const struct tutti_synthesized *own, struct unpacked *unpacked,
                                 struct tutti_error *err)
 {
-    uint32_t position = tutti_synthesis_result_find(
-        &own->result, (uint64_t)TUTTI_MIN(bytes, (double)TUTTI_SYNTHESIS_MAX_BYTES));
-    for (size_t i = 0; i < own->unpacked_count; i++)
-        if (own->unpacked[i].position == position)
-            *out = own->unpacked[i].candidate;
-    if (*out || position == 0)
-        return TUTTI_OK;
-    if (!TUTTI_RESERVE(own->unpacked, own->unpacked_capacity, own->unpacked_count + 1))
-        return tutti_fail_memory(err, "listing an algorithm");
     struct tutti_algorithm *algorithm;
     struct tutti_entry *entry;
-    TUTTI_TRY(
-        tutti_synthesis_result_unpack(&own->result, position, &own->request.task, &algorithm, err));
+    TUTTI_TRY(tutti_synthesis_result_unpack(&own->result, unpacked->position, &own->request.task,
+                                            &algorithm, err));
     TUTTI_TRY(tutti_entry_create(algorithm, NULL, &entry, err));
     enum tutti_status status =
         tutti_selector_add_candidate(selector, entry, TUTTI_ORIGIN_SYNTHESIZED, err);
     tutti_entry_release(entry);
-    TUTTI_TRY(status);
-    *out = selector->candidates;
-    own->unpacked[own->unpacked_count++] = (struct unpacked){position, *out};
+    if (status == TUTTI_OK)
+        unpacked->candidate = selector->candidates;
+    return status;
+}
+
+/* What fails verification is searched for again if it came from a cache. If it came from a search,
+ * it fails on every rank, and they all take a classic. */
+static enum tutti_status find_candidate(struct tutti_selector *selector,
+                                        struct tutti_synthesized *own, double bytes,
+                                        struct tutti_select_candidate **out,
+                                        struct tutti_error *err)
+{
+    struct unpacked unpacked = {
+        .position = tutti_synthesis_result_find(
+            &own->result, (uint64_t)TUTTI_MIN(bytes, (double)TUTTI_SYNTHESIS_MAX_BYTES))};
+    for (size_t i = 0; i < own->unpacked_count; i++)
+        if (own->unpacked[i].position == unpacked.position) {
+            *out = own->unpacked[i].candidate;
+            return TUTTI_OK;
+        }
+    struct tutti_error cause;
+    enum tutti_status status =
+        unpacked.position ? unpack(selector, own, &unpacked, &cause) : TUTTI_OK;
+    if (status == TUTTI_ERR_NO_MEMORY ||
+        !TUTTI_RESERVE(own->unpacked, own->unpacked_capacity, own->unpacked_count + 1))
+        return tutti_fail_memory(err, "listing an algorithm");
+    if (status != TUTTI_OK && own->source != TUTTI_SYNTHESIS_SEARCH) {
+        own->request.distrusts_cache = true;
+        own->unpacked_count = 0;
+        TUTTI_TRY(obtain(selector, own, err));
+        return find_candidate(selector, own, bytes, out, err);
+    }
+    if (status != TUTTI_OK && !selector->quiet)
+        tutti_log(selector->settings, TUTTI_LOG_WARN,
+                  "a synthesized algorithm failed verification, so a classic runs: %s",
+                  cause.message);
+    own->unpacked[own->unpacked_count++] = unpacked;
+    *out = unpacked.candidate;
     return TUTTI_OK;
 }
 
-static enum tutti_status unpack_or_repeat(struct tutti_selector *selector,
-                                          struct tutti_synthesized *own, double bytes,
-                                          struct tutti_select_candidate **out,
-                                          struct tutti_error *err)
+static double size_factor(const struct tutti_settings *settings)
 {
-    enum tutti_status status = unpack(selector, own, bytes, out, err);
-    if (status == TUTTI_OK || status == TUTTI_ERR_NO_MEMORY)
-        return status;
-    if (own->source == TUTTI_SYNTHESIS_SEARCH) {
-        tutti_error_prefix(err, "a synthesized algorithm failed verification");
-        return TUTTI_ERR_INVALID;
-    }
-    own->request.distrusts_cache = true;
-    own->unpacked_count = 0;
-    TUTTI_TRY(obtain(selector, own, err));
-    return unpack_or_repeat(selector, own, bytes, out, err);
+    long slowdown = settings->emulate_slowdown ? strtol(settings->emulate_slowdown, NULL, 10) : 1;
+    return TUTTI_MAX(1, (double)slowdown / TUTTI_SYNTHESIS_EMULATED_LATENCY_FACTOR);
 }
 
 enum tutti_status tutti_selector_synthesize(struct tutti_selector *selector,
@@ -179,6 +193,7 @@ enum tutti_status tutti_selector_synthesize(struct tutti_selector *selector,
                                             struct tutti_select_candidate **out,
                                             struct tutti_error *err)
 {
+    bytes *= size_factor(selector->settings);
     struct tutti_synthesis_request request = {
         .task = {.collective = call->kind, .root = call->root, .sum_tree = sum_tree},
         .scope = tutti_synthesis_scope_for(bytes),
@@ -195,6 +210,6 @@ enum tutti_status tutti_selector_synthesize(struct tutti_selector *selector,
     TUTTI_TRY(find_result(selector, request, bytes, &own, &is_wanted, err));
     /* An agent knows nothing of captures, and would choose by the size alone. */
     return is_wanted || selector->rank_set.agents == 0
-               ? unpack_or_repeat(selector, own, bytes, out, err)
+               ? find_candidate(selector, own, bytes, out, err)
                : TUTTI_OK;
 }

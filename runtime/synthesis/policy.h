@@ -8,8 +8,9 @@
  * only makes barriers never pays for the whole search. */
 #define TUTTI_SYNTHESIS_SMALL_BYTES 1024
 
-/* Beyond this many ranks, the table of routes and the sends of every rank take too long to make. */
-#define TUTTI_SYNTHESIS_MAX_RANKS_FOR_ROUTES 64
+/* A send on emulated links has about this many times the latency of one between GPUs. What is left
+ * of their slowdown makes a message behave like a larger one. */
+#define TUTTI_SYNTHESIS_EMULATED_LATENCY_FACTOR 30
 
 /* Algorithms are ranked from one byte to 16 TiB, at sizes that grow by this share of themselves.
  * The exact size at which one overtakes another is then found by bisection. */

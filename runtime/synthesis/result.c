@@ -1,14 +1,16 @@
 /* The words are the algorithms, then the ranges of sizes, and last the number of ranges.
  *
  *   range      the high and low half of its least size, and its algorithm's position
- *   algorithm  chunks, steps, and for each step the number of sends and the sends
- *   send       chunk, op, source, destination, the number of nodes passed, and those nodes
+ *   algorithm  the axes of its symmetry and their images, chunks, steps, and for each step the
+ * number of sends and the sends send       chunk, op, source, destination, the number of nodes
+ * passed, and those nodes
  *
  * The first word is unused, so that no algorithm has the position 0. */
 #include "runtime/synthesis/result.h"
 
 #include <string.h>
 
+#include "ir/shifts.h"
 #include "ir/sum_tree.h"
 #include "ir/verify.h"
 #include "runtime/synthesis/policy.h"
@@ -42,6 +44,10 @@ static void put(struct packer *packer, uint64_t word)
 
 static void put_algorithm(struct packer *packer, const struct tutti_algorithm *algorithm)
 {
+    int axes = algorithm->shifts ? algorithm->shifts->axis_count : 0;
+    put(packer, axes);
+    for (int i = 0; i < axes * algorithm->topology->node_count; i++)
+        put(packer, algorithm->shifts->images[i]);
     put(packer, algorithm->chunks);
     put(packer, algorithm->step_count);
     for (int step = 0; step < algorithm->step_count; step++) {
@@ -202,6 +208,28 @@ static enum tutti_status take_steps(struct unpacker *unpacker, struct tutti_algo
                                 : tutti_algorithm_finish(algorithm, err);
 }
 
+static enum tutti_status take_head(struct unpacker *unpacker,
+                                   const struct tutti_synthesis_task *task,
+                                   struct tutti_algorithm **out, struct tutti_error *err)
+{
+    int nodes = task->topology->node_count, axes = take(unpacker, TUTTI_MAX_AXES + 1);
+    const int *images = axes ? (const int *)unpacker->result->words + unpacker->at : NULL;
+    for (int i = 0; i < axes * nodes; i++)
+        take(unpacker, nodes);
+    int chunks = take(unpacker, axes ? INT32_MAX : unpacker->result->count);
+    if (unpacker->is_damaged || (axes && tutti_collective_has_root(task->collective)))
+        return tutti_fail(err, TUTTI_ERR_INVALID, "it is damaged");
+    if (axes == 0)
+        return tutti_algorithm_create("", task->topology, task->collective, task->root, chunks, out,
+                                      err);
+    struct tutti_shifts *shifts;
+    TUTTI_TRY(tutti_shifts_create(task->topology, axes, images, &shifts, err));
+    enum tutti_status status =
+        tutti_algorithm_create_symmetric("", shifts, task->collective, chunks, out, err);
+    tutti_shifts_release(shifts);
+    return status;
+}
+
 enum tutti_status tutti_synthesis_result_unpack(const struct tutti_synthesis_result *result,
                                                 uint32_t position,
                                                 const struct tutti_synthesis_task *task,
@@ -210,8 +238,7 @@ enum tutti_status tutti_synthesis_result_unpack(const struct tutti_synthesis_res
 {
     struct unpacker unpacker = {result, .at = position};
     struct tutti_algorithm *algorithm;
-    TUTTI_TRY(tutti_algorithm_create("", task->topology, task->collective, task->root,
-                                     take(&unpacker, result->count), &algorithm, err));
+    TUTTI_TRY(take_head(&unpacker, task, &algorithm, err));
     enum tutti_status status = take_steps(&unpacker, algorithm, err);
     if (status == TUTTI_OK && task->sum_tree)
         status = tutti_sum_tree_copy(task->sum_tree, NULL, &algorithm->sum_tree, err);

@@ -27,31 +27,17 @@ static enum tutti_status find_key(const struct tutti_synthesis_request *request,
     return TUTTI_OK;
 }
 
-static enum tutti_status search_on(const struct tutti_topology *topology,
-                                   const struct tutti_synthesis_request *request,
-                                   struct tutti_winners *winners, struct tutti_error *err)
-{
-    const struct tutti_synthesis_task *task = &request->task;
-    struct tutti_routes *routes;
-    if (topology->rank_count > TUTTI_SYNTHESIS_MAX_RANKS_FOR_ROUTES)
-        return TUTTI_OK;
-    TUTTI_TRY(tutti_routes_create(topology, &routes, err));
-    struct tutti_problem problem = {routes, task->collective, .root = task->root};
-    enum tutti_status status =
-        tutti_search_quick(&problem, task->sum_tree, request->scope, winners, err);
-    tutti_routes_destroy(routes);
-    return status;
-}
-
 /* A machine that the search refuses, such as one whose ranks cannot all reach each other, is
  * refused on every rank, and so leaves them all with the classics. */
 static enum tutti_status search(const struct tutti_synthesis_request *request,
                                 struct tutti_synthesis_result *result, struct tutti_error *err)
 {
+    const struct tutti_synthesis_task *task = &request->task;
     struct tutti_topology *topology;
     struct tutti_winners winners = {0};
-    TUTTI_TRY(tutti_anonymous_copy(request->task.topology, request->aggregates, &topology, err));
-    enum tutti_status status = search_on(topology, request, &winners, err);
+    TUTTI_TRY(tutti_anonymous_copy(task->topology, request->aggregates, &topology, err));
+    enum tutti_status status = tutti_search_quick(topology, task->collective, task->root,
+                                                  task->sum_tree, request->scope, &winners, err);
     if (status == TUTTI_ERR_INPUT || status == TUTTI_ERR_UNSUPPORTED) {
         tutti_winners_clear(&winners);
         status = TUTTI_OK;

@@ -124,6 +124,10 @@ static enum tutti_status fall_back(ncclComm_t comm, const struct tutti_error *ca
 static enum tutti_status try_both(const struct tutti_nccl_call *call, struct tutti_error *err)
 {
     ncclComm_t comm = call->comm;
+    /* Predicting synthesizes the algorithm, which must not use up the time for measuring. */
+    double us;
+    if (!call->is_captured)
+        tutti_comm_predict(comm->comm, &call->args, &us, err);
     TUTTI_TRY(agree_on_call(call, err));
     struct tutti_gpu_saved_context saved = tutti_gpu_enter(comm->gpu.driver, comm->gpu.context);
     comm->is_in_trial = true;
