@@ -28,7 +28,8 @@ enum tutti_status tutti_search_build_quickly(struct tutti_search *search, struct
     }
     /* A single root has few sends, so each limit on steps can have a packing of its own. */
     TUTTI_TRY(build_for(search,
-                        tutti_collective_is_one_block(search->problem.collective)
+                        tutti_collective_is_one_block(search->problem.collective) &&
+                                tutti_search_ranks(search) <= TUTTI_QUICK_MAX_RANKS_FOR_ALL_CLASSICS
                             ? TUTTI_GOAL_ALL_SIZES
                             : TUTTI_GOAL_BANDWIDTH,
                         err));

@@ -26,3 +26,10 @@ test(
   suite: 'algorithms',
   timeout: 300,
 )
+
+test(
+  'quick',
+  executable('test-quick', 'test_quick.c', dependencies: [algorithms, fixtures, failing_allocations]),
+  suite: 'algorithms',
+  timeout: 300,
+)

@@ -25,6 +25,7 @@ fuzz_targets = {
   'tuning': [['tuning.c'], runtime],
   'index': [['index.c'], algorithms],
   'wire': [['wire.c'], runtime],
+  'synthesis-result': [['synthesis_result.c'], runtime],
   'socket-map': [['socket_map.c'], runtime],
   'nccl-conf': [['nccl_conf.c'], runtime],
   'tune': [['tune.c'], tuner],

@@ -16,6 +16,8 @@ foreach name, suites : {
   'snapshot': ['tsan'],
   'spread': [],
   'store_choice': [],
+  'synthesis': ['tsan'],
+  'synthesis_cache': [],
 }
   program = executable('test-' + name, 'test_' + name + '.c', dependencies: conformance)
   test(name, program, suite: ['runtime'] + suites, timeout: 600)

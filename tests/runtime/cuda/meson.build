@@ -34,6 +34,7 @@ test_cuda_executor = executable(
     'posting.c',
     'resources.c',
     'sharing.c',
+    'synthesis.c',
     'test_executor.c',
     'values.c',
   ),

@@ -63,6 +63,7 @@ int main(int argc, char **argv)
         TEST(test_sends_may_go_round_a_ring),
         TEST(test_one_thread_may_drive_all_ranks),
         TEST(test_captures_need_hardware_queues),
+        TEST(test_nothing_is_synthesized_in_a_capture),
         TEST(test_a_rank_alone_takes_little_memory),
         TEST(test_blocks_follow_each_communicator),
         TEST(test_a_host_of_a_cluster_gets_all_blocks),

@@ -74,6 +74,9 @@ void test_the_self_check_finds_faults(void **state);
 void test_the_self_check_is_remembered(void **state);
 void test_a_failure_is_printed_and_holds(void **state);
 
+/* synthesis.c */
+void test_nothing_is_synthesized_in_a_capture(void **state);
+
 /* values.c */
 void test_any_bits_reduce_as_on_the_host(void **state);
 void test_every_kernel_between_two_processes(void **state);
