@@ -106,7 +106,8 @@ static void test_a_dead_link_is_worked_around_at_no_size_slower(void **state)
     (void)state;
     struct tutti_topology *topology;
     struct tutti_winners found[TUTTI_QUICK_ALL_SIZES + 1];
-    assert_ok(tutti_topology_open_with_flags("dgx1", "--without 0-1", 0, &topology, &test_error));
+    assert_ok(
+        tutti_topology_open_with_flags("dgx1", "--without 0-1", 0, NULL, &topology, &test_error));
     for (size_t scope = 0; scope < TUTTI_LENGTH(found); scope++)
         assert_ok(tutti_search_quick(topology, TUTTI_ALLREDUCE, 0, NULL, scope, &found[scope],
                                      &test_error));

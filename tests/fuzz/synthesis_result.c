@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct tutti_topology *topology;
     struct tutti_error err = {""};
     if (!topology)
-        fuzz_require(tutti_topology_open_with_flags("switch:2", "", 0, &topology, &err), &err);
+        fuzz_require(tutti_topology_open_with_flags("switch:2", "", 0, NULL, &topology, &err),
+                     &err);
     /* Bytes stand for words, since nearly all that a word can hold is out of range. */
     struct tutti_synthesis_result result = {calloc(size + 1, sizeof *result.words), .count = size};
     for (size_t i = 0; i < size; i++)

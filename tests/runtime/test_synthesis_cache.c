@@ -170,7 +170,7 @@ static void test_a_symmetric_algorithm_comes_back_from_each_cache(void **state)
 {
     (void)state;
     struct tutti_topology *topology;
-    assert_ok(tutti_topology_open_with_flags("dgx-a100", "", 128, &topology, &test_error));
+    assert_ok(tutti_topology_open_with_flags("dgx-a100", "", 128, NULL, &topology, &test_error));
     struct tutti_synthesis_request request = {{topology, .collective = TUTTI_ALLREDUCE},
                                               .scope = TUTTI_QUICK_ALL_SIZES};
     uint64_t fingerprint = 0;

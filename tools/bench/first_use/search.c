@@ -61,7 +61,7 @@ static enum tutti_status measure(const struct tutti_synthesis_request *request,
 static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *err)
 {
     struct tutti_topology *topology;
-    TUTTI_TRY(tutti_topology_open_with_flags(call->operands[0], "", 0, &topology, err));
+    TUTTI_TRY(tutti_topology_open_with_flags(call->operands[0], "", 0, NULL, &topology, err));
     struct tutti_synthesis_request request = {.task.topology = topology, .aggregates = true};
     enum tutti_status status = TUTTI_OK;
     for (int i = 1; status == TUTTI_OK && i < call->operand_count; i++) {

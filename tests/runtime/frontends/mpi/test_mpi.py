@@ -39,6 +39,11 @@ class FrontEndTest(CommandTest):
             self.assertIn(f": {collective} of ", log)
         self.assertIn(f"algorithm {self.read('mine.json')['name']},", log)
 
+    def test_synthesizes_for_a_known_wiring(self):
+        log = self.execute(*MPIRUN, *self.ranks(3, "served", "TUTTI_TOPOLOGY=line:3")).stderr
+        for collective in COLLECTIVES:
+            self.assertIn(f"algorithm line3-{collective}-", log)
+
     def test_mpi_keeps_moving_while_a_communicator_is_freed(self):
         by_both_ends = ["--mca", "btl_vader_single_copy_mechanism", "none"]
         self.execute(*MPIRUN, *by_both_ends, *self.ranks(2, "freeing", "TUTTI_TRANSPORT=tcp"))

@@ -220,7 +220,7 @@ class CollectivesTest(JobTest):
 
         check_same(run(dist.group.WORLD), run(dist.new_group(backend="gloo")))
 
-    def test_a_skewed_all_to_all_is_spread(self):
+    def test_a_known_wiring_spreads_an_all_to_all_and_synthesizes_a_sum(self):
         def exchange(rank):
             rows = [20_000 if peer == 0 else 3 for peer in EVERYONE]
             sent, results = numbers(rank, RANKS * rows[rank]), []
@@ -228,10 +228,14 @@ class CollectivesTest(JobTest):
                 results.append(torch.empty(sum(rows)))
                 dist.all_to_all_single(results[-1], sent, rows, [rows[rank]] * RANKS, group)
             check_same(*results)
+            total = torch.ones(1000)
+            dist.all_reduce(total)
+            check_same(total, torch.full([1000], float(RANKS)))
 
         env = {"TUTTI_TOPOLOGY": self.write("hosts.json", two_slow_hosts()), "TUTTI_LOG": "info"}
         output = self.run_job(exchange, env, **BACKEND)
         self.assertEqual(output.count("alltoallv: spread over all NICs"), RANKS)
+        self.assertRegex(output, r"algorithm \S+-allreduce-c\d+-s\d+")
 
     @on_tutti()
     def test_a_call_returns_before_the_other_ranks_make_it(self, rank):

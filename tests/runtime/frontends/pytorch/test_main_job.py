@@ -1,5 +1,5 @@
-"""From a pasted `nvidia-smi topo -m` to an unchanged program under torchrun, with no other settings
-than the README's."""
+"""An unchanged program under torchrun, with no other settings than the README's. Its allgathers get
+files, built from a pasted `nvidia-smi topo -m`, and its allreduces are synthesized on first use."""
 
 import re
 import sys
@@ -20,7 +20,7 @@ GPU3    NV2   SYS   SYS    X    20-39         1
 
 class MainJobTest(CommandTest):
     def test_synthesized_algorithms_serve_torchrun(self):
-        self.synth("build", "-", "-o", "algorithms", stdin=MACHINE)
+        self.synth("build", "-", "--collectives", "allgather", "-o", "algorithms", stdin=MACHINE)
         names = {path.stem for path in self.folder.glob("algorithms/*.json")}
 
         torchrun = [sys.executable, "-S", "-m", "torch.distributed.run", "--nproc-per-node=4"]
