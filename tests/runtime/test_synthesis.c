@@ -66,7 +66,7 @@ static bool prefer_the_file(struct rank *rank)
     REQUIRE(rank, runs(rank, (struct trial){TUTTI_ALLREDUCE, .count = LARGE}, "mine"));
     REQUIRE(rank, !rank->comm->planner.selector.synthesized);
     REQUIRE(rank, runs(rank, (struct trial){TUTTI_ALLGATHER, .count = SMALL}, "nvlink4-"));
-    REQUIRE(rank, !strstr(rank->log, "so synthesized algorithms run") == (rank->number != 0));
+    REQUIRE(rank, !strstr(rank->log, "warning"));
     REQUIRE_SUCCESS(rank, tutti_comm_use(rank->comm, "ring"));
     return runs(rank, (struct trial){TUTTI_ALLGATHER, .count = SMALL}, "ring");
 }

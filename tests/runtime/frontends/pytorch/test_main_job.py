@@ -30,7 +30,9 @@ class MainJobTest(CommandTest):
         # The front end found the wheel's NCCL, which cannot start on the emulated driver.
         [warning] = re.findall("tutti: warning: .*", output)
         self.assertIn(f"ncclCommInitRank of {WHEEL_NCCL} failed", warning)
-        for collective in ("allreduce", "allgather"):
+        for collective, has_files in ("allreduce", False), ("allgather", True):
             served = re.findall(rf"tutti: process \d+: {collective} by ([^\s:,]+)", output)
             self.assertEqual(len(served), 4, output)
-            self.assertLessEqual(set(served), names, output)
+            for name in served:
+                self.assertRegex(name, rf"-{collective}-c\d+-s\d+")
+                self.assertEqual(name in names, has_files, output)
