@@ -377,7 +377,8 @@ static void warn_of_fallback(const struct search *search)
 {
     struct tutti_selector *selector = search->selector;
     /* That all files are for other collectives matters only if nothing could be synthesized. */
-    if (selector->warned || selector->rank_set.ranks == 1 || (search->best && search->closeness <= 1))
+    if (selector->warned || selector->rank_set.ranks == 1 ||
+        (search->best && search->closeness <= 1))
         return;
     selector->warned = true;
     if (!selector->quiet)

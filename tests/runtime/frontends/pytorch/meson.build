@@ -5,7 +5,7 @@ if get_option('b_sanitize') != 'none'
 endif
 
 # tools/setup installs CUDA's headers with PyTorch. Without them the tests report a skip.
-pytorch_needs += [emulated_driver, libnccl_link, synth] + package_files
+pytorch_needs += [emulated_driver, libnccl_link, stand_in_nvml, synth] + package_files
 cuda_headers = meson.project_source_root() / '.cache/pytorch/headers/nvidia/cu13/include'
 if import('fs').is_dir(cuda_headers)
   pytorch_needs += shared_library(

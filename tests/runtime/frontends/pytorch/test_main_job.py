@@ -1,10 +1,12 @@
 """An unchanged program under torchrun, with no other settings than the README's. Its allgathers get
 files, built from a pasted `nvidia-smi topo -m`, and its allreduces are synthesized on first use."""
 
+import os
 import re
 import sys
 from pathlib import Path
 
+import machines
 from commands import CommandTest
 from ranks import WHEEL_NCCL
 
@@ -25,6 +27,8 @@ class MainJobTest(CommandTest):
 
         torchrun = [sys.executable, "-S", "-m", "torch.distributed.run", "--nproc-per-node=4"]
         settings = {"TUTTI_ALGORITHMS": "algorithms", "TUTTI_NCCL_REPORT": "1"}
+        settings |= machines.cube_mesh(self.folder / "machine").environment(visible=[0, 1, 2, 3])
+        settings["LD_LIBRARY_PATH"] += f":{os.environ['LD_LIBRARY_PATH']}"
         output = self.execute(*torchrun, "--master-addr=127.0.0.1", PROGRAM, env=settings).stderr
 
         # The front end found the wheel's NCCL, which cannot start on the emulated driver.
