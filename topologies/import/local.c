@@ -9,13 +9,16 @@
 #include "topologies/discover/sysfs.h"
 #include "topologies/import/importers.h"
 
+#define CPUS "/sys/devices/system/cpu"
 #define NUMA_NODES "/sys/devices/system/node"
 
+/* Some trees link a node to its threads, and some only a thread to its node. */
 static int numa_node_of(const struct tutti_sysfs_list *nodes, const char *root, int thread)
 {
     for (int i = 0; i < nodes->count; i++) {
         const char *name = nodes->entries[i]->d_name;
-        if (access(tutti_sysfs_path(root, NUMA_NODES "/%s/cpu%d", name, thread).text, F_OK) == 0)
+        if (access(tutti_sysfs_path(root, NUMA_NODES "/%s/cpu%d", name, thread).text, F_OK) == 0 ||
+            access(tutti_sysfs_path(root, CPUS "/cpu%d/%s", thread, name).text, F_OK) == 0)
             return (int)strtol(name + strlen("node"), NULL, 10);
     }
     return 0;
@@ -31,8 +34,7 @@ static void add_cores(struct tutti_machine *machine, const char *root)
     CPU_ZERO(&seen);
     bool knows_allowed = !root && sched_getaffinity(0, sizeof allowed, &allowed) == 0;
     for (int thread = 0; thread < CPU_SETSIZE; thread++) {
-        struct tutti_sysfs_path cpu =
-            tutti_sysfs_path(root, "/sys/devices/system/cpu/cpu%d", thread);
+        struct tutti_sysfs_path cpu = tutti_sysfs_path(root, CPUS "/cpu%d", thread);
         if (knows_allowed && !CPU_ISSET(thread, &allowed))
             continue;
         long core =
