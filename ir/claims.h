@@ -97,6 +97,10 @@ struct json_t *tutti_claims_to_json(const struct tutti_algorithm *algorithm,
  * tutti_algorithm_verify(), and need not have claims. */
 enum tutti_status tutti_claims_verify(const struct tutti_algorithm *algorithm,
                                       struct tutti_error *err);
+/* Changes claims whose rule has no table into ones about the hardware's routes, as readers of
+ * version 1 need. It drops a bound that cannot be stated so. The algorithm need not have claims. */
+enum tutti_status tutti_claims_restate_for_routes(struct tutti_algorithm *algorithm,
+                                                  struct tutti_error *err);
 /* Prints a few lines for people, each indented by two spaces. */
 void tutti_claims_print(const struct tutti_algorithm *algorithm, const struct tutti_cost *cost,
                         FILE *stream);

@@ -14,6 +14,7 @@ ir_sources = files(
   'claims/print.c',
   'claims/read.c',
   'claims/spanning.c',
+  'claims/restate.c',
   'claims/scope.c',
   'claims/verify.c',
   'claims/witness.c',

@@ -2,6 +2,7 @@
 
 #include "ir/claims.h"
 #include "ir/maxima.h"
+#include "support/cli.h"
 #include "synth/policy.h"
 
 void tutti_symmetric_advise(struct tutti_error *err)
@@ -45,7 +46,8 @@ static enum tutti_status search(const struct tutti_topology *topology,
     *obstacle =
         quotient
             ? "the links that all hosts share do not reach every rank, or the sends are too many"
-            : "too few shifts of the ranks keep its wiring";
+            : "too few shifts of the ranks keep its wiring. Leaves of unequal size have none, but "
+              "an algorithm for --network flat runs on them too";
     if (!quotient)
         return TUTTI_OK;
     struct tutti_winners winners;
@@ -77,6 +79,9 @@ enum tutti_status tutti_symmetric_solve(const struct tutti_topology *topology,
     if (is_required)
         return tutti_fail(err, TUTTI_ERR_INPUT, "--symmetric: no symmetric %s on '%s': %s",
                           tutti_collective_name(collective), topology->name, obstacle);
+    if (!may_have_all_routes(topology) && collective != TUTTI_CUSTOM)
+        tutti_cli_warn("no symmetric %s on '%s': %s", tutti_collective_name(collective),
+                       topology->name, obstacle);
     bool is_good = false;
     enum tutti_status status = *out ? judge(*out, goal, &is_good, err) : TUTTI_OK;
     if (!is_good) {

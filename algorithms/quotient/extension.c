@@ -28,10 +28,10 @@ bool tutti_layers_init(struct tutti_layers *layers, const struct tutti_topology 
         .topology = topology,
         .nodes = tutti_array_create(topology->node_count, sizeof *layers->nodes),
         .places = tutti_array_create(topology->node_count, sizeof *layers->places),
-        .is_image = tutti_array_create(topology->node_count, sizeof *layers->is_image),
+        .preimages = tutti_array_create(topology->node_count, sizeof *layers->preimages),
     };
     struct tutti_layer_place *places = layers->places;
-    if (!layers->nodes || !places || !layers->is_image)
+    if (!layers->nodes || !places || !layers->preimages)
         return false;
     for (int node = 0; node < topology->node_count; node++) {
         int rank = topology->nodes[node].rank;
@@ -59,7 +59,7 @@ void tutti_layers_free(struct tutti_layers *layers)
 {
     free(layers->nodes);
     free(layers->places);
-    free(layers->is_image);
+    free(layers->preimages);
 }
 
 struct extension {
@@ -73,7 +73,7 @@ struct extension {
 /* The nodes that could stand for `node`: those on one side of `anchor`, which is a neighbour of it
  * or that neighbour's image. */
 struct candidates {
-    int node, anchor;
+    int node, anchor, outer;
     bool are_destinations, is_shifted;
 };
 
@@ -121,13 +121,19 @@ static int candidate_at(const struct tutti_topology *t, const struct candidates 
                                    : t->links[t->in_links[t->in_start[among->anchor] + i]].from;
 }
 
+static bool leads_to(const struct tutti_topology *t, int node, int outer)
+{
+    return outer == TUTTI_NONE || tutti_topology_find_link(t, node, outer) != TUTTI_NONE;
+}
+
 /* Nodes with the same nearer neighbours, such as two spines, keep their order. */
 static int count_earlier_twins(struct extension *e, const struct candidates *among)
 {
     int own = likeness(e, among, among->node), count = 0;
     for (int i = 0; i < candidate_count(e->topology, among); i++) {
         int twin = candidate_at(e->topology, among, i);
-        count += twin < among->node && likeness(e, among, twin) == own;
+        count += twin < among->node && likeness(e, among, twin) == own &&
+                 leads_to(e->topology, twin, among->outer);
     }
     return count;
 }
@@ -142,17 +148,19 @@ static int next_best(struct extension *e, const struct candidates *among, int af
             best = score;
             chosen = TUTTI_NONE;
         }
-        if (score == best && candidate > after && (chosen == TUTTI_NONE || candidate < chosen))
+        if (score == best && candidate > after && (chosen == TUTTI_NONE || candidate < chosen) &&
+            leads_to(e->topology, candidate, among->outer))
             chosen = candidate;
     }
     return chosen;
 }
 
-static int find_image(struct extension *e, int node)
+/* `outer`, unless TUTTI_NONE, is a neighbour that the image must have too. */
+static int find_image(struct extension *e, int node, int outer)
 {
     for (int i = 0; i < degree(e->topology, node) && e->visits_left > 0; i++) {
         const struct tutti_link *link = link_at(e->topology, node, i);
-        struct candidates among = {node, other_end(link, node), link->to == node, false};
+        struct candidates among = {node, other_end(link, node), outer, link->to == node, false};
         if (e->places[among.anchor].layer >= e->places[node].layer ||
             e->images[among.anchor] == TUTTI_NONE)
             continue;
@@ -162,9 +170,18 @@ static int find_image(struct extension *e, int node)
         int image = next_best(e, &among, TUTTI_NONE);
         for (; twins > 0 && image != TUTTI_NONE && e->visits_left > 0; twins--)
             image = next_best(e, &among, image);
-        if (image != TUTTI_NONE)
+        if (image != TUTTI_NONE || outer != TUTTI_NONE)
             return image;
     }
+    return TUTTI_NONE;
+}
+
+static int outer_neighbour(const struct extension *e, int node)
+{
+    const struct tutti_topology *t = e->topology;
+    for (int at = t->out_start[node]; at < t->out_start[node + 1]; at++)
+        if (e->places[t->links[t->out_links[at]].to].layer > e->places[node].layer)
+            return t->links[t->out_links[at]].to;
     return TUTTI_NONE;
 }
 
@@ -202,13 +219,13 @@ static void check_earlier_links(struct extension *e, int node)
 }
 
 /* Leaves in place the nodes that lie on no cycle whose length divides the order. */
-static void close_cycles(struct extension *e, int order, bool *is_done)
+static void close_cycles(struct extension *e, int order, struct tutti_preimage *marks)
 {
-    memset(is_done, 0, e->topology->node_count * sizeof *is_done);
+    memset(marks, 0, e->topology->node_count * sizeof *marks);
     for (int first = 0; first < e->topology->node_count; first++) {
         int length = 0, end = first;
-        for (; end != TUTTI_NONE && !is_done[end]; end = e->images[end], length++)
-            is_done[end] = true;
+        for (; end != TUTTI_NONE && !marks[end].is_set; end = e->images[end], length++)
+            marks[end].is_set = true;
         if (length == 0 || (end == first && order % length == 0))
             continue;
         e->faults->count += end == first;
@@ -235,6 +252,28 @@ static bool shift_ranks(const struct tutti_topology *t, struct tutti_rank_digit 
     return true;
 }
 
+/* Two NICs under one PCIe switch differ only in their rails. So an image that leads to the same
+ * switch comes first, and may be taken from a node that had it only by its order. */
+static void place_node(struct extension *e, struct tutti_preimage *preimages, int node)
+{
+    int outer = outer_neighbour(e, node);
+    int image = outer == TUTTI_NONE ? TUTTI_NONE : find_image(e, node, outer);
+    bool is_sure = image != TUTTI_NONE;
+    if (!is_sure)
+        image = find_image(e, node, TUTTI_NONE);
+    if (image == TUTTI_NONE ||
+        (preimages[image].is_set && (preimages[image].is_sure || !is_sure))) {
+        note_fault(e, node);
+        return;
+    }
+    if (preimages[image].is_set) {
+        e->images[preimages[image].node] = TUTTI_NONE;
+        note_fault(e, preimages[image].node);
+    }
+    preimages[image] = (struct tutti_preimage){node, true, is_sure};
+    e->images[node] = image;
+}
+
 bool tutti_layers_extend_shift(const struct tutti_layers *layers, struct tutti_rank_digit digit,
                                int most_faults, int *images, struct tutti_shift_faults *faults)
 {
@@ -244,20 +283,16 @@ bool tutti_layers_extend_shift(const struct tutti_layers *layers, struct tutti_r
     *faults = (struct tutti_shift_faults){0};
     if (!shift_ranks(topology, digit, images))
         return false;
-    memset(layers->is_image, 0, topology->node_count * sizeof *layers->is_image);
+    memset(layers->preimages, 0, topology->node_count * sizeof *layers->preimages);
     for (int position = 0; position < layers->count; position++) {
         int node = layers->nodes[position];
-        int image = position < topology->rank_count ? images[node] : find_image(&e, node);
-        if (image == TUTTI_NONE || layers->is_image[image]) {
-            note_fault(&e, node);
-        } else {
-            images[node] = image;
-            layers->is_image[image] = true;
+        if (position >= topology->rank_count)
+            place_node(&e, layers->preimages, node);
+        if (images[node] != TUTTI_NONE)
             check_earlier_links(&e, node);
-        }
         if (faults->count > most_faults || e.visits_left <= 0)
             return false;
     }
-    close_cycles(&e, digit.order, layers->is_image);
+    close_cycles(&e, digit.order, layers->preimages);
     return faults->count <= most_faults;
 }

@@ -21,7 +21,10 @@ struct tutti_layers {
         int rank;            /* a nearest one */
         int inner_links;     /* to and from the layer before */
     } * places;              /* by node */
-    bool *is_image;          /* by node; scratch space */
+    struct tutti_preimage {
+        int node;
+        bool is_set, is_sure;
+    } * preimages; /* by node; scratch space */
 };
 
 /* Where a shift does not keep the wiring. */

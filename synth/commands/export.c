@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "ir/claims.h"
 #include "ir/json.h"
 #include "support/file.h"
 #include "support/json.h"
@@ -94,7 +95,10 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     struct tutti_algorithm *algorithm;
     TUTTI_TRY(tutti_algorithm_load(call->operands[0], &algorithm, err));
     struct tutti_export_summary summary;
-    enum tutti_status status = write_out(settings, &options, algorithm, &summary, err);
+    enum tutti_status status =
+        settings->format == EXPANDED ? tutti_claims_restate_for_routes(algorithm, err) : TUTTI_OK;
+    if (status == TUTTI_OK)
+        status = write_out(settings, &options, algorithm, &summary, err);
     tutti_algorithm_destroy(algorithm);
     if (status == TUTTI_ERR_UNSUPPORTED)
         tutti_error_prefix(err, "%s", tutti_file_origin(call->operands[0]));

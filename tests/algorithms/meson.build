@@ -33,3 +33,10 @@ test(
   suite: 'algorithms',
   timeout: 300,
 )
+
+test(
+  'quotient',
+  executable('test-quotient', 'test_quotient.c', dependencies: [algorithms, fixtures, failing_allocations]),
+  suite: 'algorithms',
+  timeout: 300,
+)

@@ -43,6 +43,7 @@ endforeach
 foreach name, suite : {
   'traffic': 'synth',
   'matrix': 'synth',
+  'scale': ['synth', 'slow'],
   'traffic_properties': ['synth', 'slow'],
 }
   test(
