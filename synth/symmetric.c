@@ -16,7 +16,7 @@ void tutti_symmetric_advise(struct tutti_error *err)
         cause.message);
 }
 
-static bool may_have_all_routes(const struct tutti_topology *topology)
+bool tutti_may_have_all_routes(const struct tutti_topology *topology)
 {
     return (int64_t)topology->rank_count * topology->rank_count <= TUTTI_MAX_ROUTES;
 }
@@ -39,7 +39,7 @@ static enum tutti_status judge(const struct tutti_algorithm *algorithm,
 static enum tutti_status search(const struct tutti_topology *topology,
                                 enum tutti_collective collective, const struct tutti_goal *goal,
                                 const struct tutti_budget *budget, const char **obstacle,
-                                struct tutti_algorithm **out, struct tutti_error *err)
+                                struct tutti_winners *out, struct tutti_error *err)
 {
     struct tutti_orbit_graph *quotient;
     TUTTI_TRY(tutti_orbit_graph_create(topology, &quotient, err));
@@ -48,16 +48,9 @@ static enum tutti_status search(const struct tutti_topology *topology,
             ? "the links that all hosts share do not reach every rank, or the sends are too many"
             : "too few shifts of the ranks keep its wiring. Leaves of unequal size have none, but "
               "an algorithm for --network flat runs on them too";
-    if (!quotient)
-        return TUTTI_OK;
-    struct tutti_winners winners;
     enum tutti_status status =
-        tutti_orbit_graph_search(quotient, collective, goal, budget, &winners, err);
-    if (status == TUTTI_OK && winners.count) {
-        *out = winners.winners->algorithm;
-        winners.winners->algorithm = NULL;
-    }
-    tutti_winners_clear(&winners);
+        quotient ? tutti_orbit_graph_search(quotient, collective, goal, budget, out, err)
+                 : TUTTI_OK;
     tutti_orbit_graph_destroy(quotient);
     return status;
 }
@@ -66,27 +59,29 @@ enum tutti_status tutti_symmetric_solve(const struct tutti_topology *topology,
                                         enum tutti_collective collective,
                                         const struct tutti_goal *goal,
                                         const struct tutti_budget *budget, bool is_required,
-                                        struct tutti_algorithm **out, struct tutti_error *err)
+                                        struct tutti_winners *out, struct tutti_error *err)
 {
-    *out = NULL;
-    if (!is_required && topology->rank_count <= TUTTI_SOLVE_MAX_RANKS_WITHOUT_SYMMETRY)
+    *out = (struct tutti_winners){0};
+    bool is_served = tutti_orbit_graph_serves(collective);
+    if (!is_required &&
+        (!is_served || topology->rank_count <= TUTTI_SOLVE_MAX_RANKS_WITHOUT_SYMMETRY))
         return TUTTI_OK;
     const char *obstacle = "only allgather, reducescatter, allreduce and alltoall have one";
-    if (tutti_orbit_graph_serves(collective))
+    if (is_served)
         TUTTI_TRY(search(topology, collective, goal, budget, &obstacle, out, err));
-    if (tutti_budget_spent(budget) || (*out && (is_required || !may_have_all_routes(topology))))
+    if (tutti_budget_spent(budget) ||
+        (out->count && (is_required || !tutti_may_have_all_routes(topology))))
         return TUTTI_OK;
     if (is_required)
         return tutti_fail(err, TUTTI_ERR_INPUT, "--symmetric: no symmetric %s on '%s': %s",
                           tutti_collective_name(collective), topology->name, obstacle);
-    if (!may_have_all_routes(topology) && collective != TUTTI_CUSTOM)
+    if (!tutti_may_have_all_routes(topology))
         tutti_cli_warn("no symmetric %s on '%s': %s", tutti_collective_name(collective),
                        topology->name, obstacle);
     bool is_good = false;
-    enum tutti_status status = *out ? judge(*out, goal, &is_good, err) : TUTTI_OK;
-    if (!is_good) {
-        tutti_algorithm_destroy(*out);
-        *out = NULL;
-    }
-    return status;
+    if (out->count)
+        TUTTI_TRY(judge(out->winners[out->count - 1].algorithm, goal, &is_good, err));
+    if (!is_good)
+        tutti_winners_clear(out);
+    return TUTTI_OK;
 }

@@ -6,6 +6,7 @@
 #include "synth/build/root_search.h"
 #include "synth/build/team_search.h"
 #include "synth/policy.h"
+#include "synth/symmetric.h"
 #include "synth/workload/workload.h"
 
 enum tutti_status tutti_builder_open(struct tutti_builder *builder,
@@ -223,6 +224,30 @@ static enum tutti_status run_batch(struct batch *batch, struct tutti_error *err)
     return TUTTI_OK;
 }
 
+/* Serves the whole machine if it is large and symmetric, and then moves the batch past it. */
+static enum tutti_status run_by_symmetry(struct batch *batch, struct tutti_error *err)
+{
+    struct tutti_builder *builder = batch->builder;
+    const struct tutti_topology *machine = builder->targets[0].group->routes->topology;
+    struct tutti_goal goal = builder->goal;
+    if (goal.engine || (builder->is_invariant && tutti_collective_reduces(batch->collective)) ||
+        !wants(batch, 0, 0))
+        return TUTTI_OK;
+    goal.hurried = false;
+    struct tutti_winners winners;
+    enum tutti_status status = tutti_symmetric_solve(machine, batch->collective, &goal,
+                                                     builder->budget, false, &winners, err);
+    if (status == TUTTI_OK && winners.count) {
+        status = tutti_build_writer_put(builder->writer, &winners, machine, NULL, err);
+        batch->first = 1;
+    }
+    if (status == TUTTI_OK && winners.count)
+        status =
+            tutti_build_summary_add(&builder->targets[0].summary, &winners, 1, &goal.model, err);
+    tutti_winners_clear(&winners);
+    return status;
+}
+
 enum tutti_status tutti_builder_run(struct tutti_builder *builder, enum tutti_collective collective,
                                     struct tutti_error *err)
 {
@@ -234,6 +259,10 @@ enum tutti_status tutti_builder_run(struct tutti_builder *builder, enum tutti_co
     enum tutti_status status = batch.kinds && batch.groups && batch.alone
                                    ? TUTTI_OK
                                    : tutti_fail_memory(err, "starting a search");
+    if (status == TUTTI_OK)
+        status = run_by_symmetry(&batch, err);
+    if (builder->lacks_routes && batch.first++ == 0)
+        builder->missing++;
     for (; status == TUTTI_OK && batch.first < builder->count; batch.first++) {
         if (first_of_batch(builder, batch.first) != batch.first)
             continue;

@@ -25,7 +25,9 @@ struct tutti_builder {
 
     struct tutti_build_target *targets; /* the machine, and then the groups */
     int count;
-    int missing; /* searches that found nothing */
+    int missing;       /* searches that found nothing */
+    bool lacks_routes; /* the machine is too large for them, and its table is empty; it has no
+                          groups */
 };
 
 /* `whole` is the machine as a group. It borrows both. Clear it even after a failure. */

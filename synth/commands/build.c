@@ -9,7 +9,9 @@
 #include "synth/build/builder.h"
 #include "synth/build/group_wiring.h"
 #include "synth/commands/commands.h"
+#include "synth/report.h"
 #include "synth/session.h"
+#include "synth/symmetric.h"
 #include "synth/verdict.h"
 #include "synth/workload/files.h"
 #include "synth/workload/savings.h"
@@ -143,7 +145,11 @@ static void print_summaries(const struct build *build)
 static enum tutti_status sum_up(const struct build *build, struct tutti_error *err)
 {
     const char *stop = tutti_session_stop_reason(&build->session->budget);
-    const char *reason = stop ? stop : "the engine gave up";
+    const char *reason =
+        stop ? stop
+        : build->builder.lacks_routes
+            ? "a machine this large gets only symmetric algorithms, which have no root"
+            : "the engine gave up";
     if (build->writer.file_count == 0)
         return tutti_verdict_report_unknown(build->session->call, reason, NULL, err);
     tutti_progress_clear();
@@ -183,6 +189,7 @@ static enum tutti_status fill_folder(struct tutti_session *session, struct tutti
                         tutti_cli_given(session->call, "root") ? settings->common.root : TUTTI_NONE,
                     .is_invariant = settings->common.invariant},
     };
+    build.builder.lacks_routes = !session->problem.routes->out_start;
     enum tutti_status status = prepare(&build, err);
     if (status == TUTTI_OK)
         status = build_all(&build, err);
@@ -196,6 +203,37 @@ static enum tutti_status fill_folder(struct tutti_session *session, struct tutti
     return status;
 }
 
+/* A machine that is too large for a table of routes gets the collectives that symmetry serves. */
+static enum tutti_status fill_without_routes(struct tutti_session *session,
+                                             const struct tutti_topology *topology, bool *is_done,
+                                             struct tutti_error *err)
+{
+    const struct settings *settings = session->call->settings;
+    if (tutti_may_have_all_routes(topology) || settings->groups || settings->workload ||
+        settings->common.invariant || tutti_cli_given(session->call, "engine"))
+        return TUTTI_OK;
+    struct build asked = {.settings = settings};
+    TUTTI_TRY(choose_collectives(&asked, err));
+    for (int collective = 0; collective < TUTTI_COLLECTIVE_COUNT; collective++)
+        if (settings->collectives && asked.wanted[collective] &&
+            !tutti_orbit_graph_serves(collective))
+            return TUTTI_OK;
+    struct tutti_orbit_graph *quotient;
+    TUTTI_TRY(tutti_orbit_graph_create(topology, &quotient, err));
+    *is_done = quotient != NULL;
+    tutti_orbit_graph_destroy(quotient);
+    if (!*is_done)
+        return TUTTI_OK;
+    struct tutti_routes none = {.topology = (struct tutti_topology *)topology,
+                                .has_every_choice = true};
+    tutti_report_runtime_needs(topology);
+    session->problem.routes = &none;
+    session->budget = tutti_session_budget(session->call);
+    enum tutti_status status = fill_folder(session, err);
+    session->problem.routes = NULL;
+    return status;
+}
+
 static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *err)
 {
     const struct settings *settings = call->settings;
@@ -206,7 +244,7 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
                           "a workload names its own groups; give --workload or --groups");
     if (settings->steps && !settings->workload)
         return tutti_fail(err, TUTTI_ERR_INPUT, "--steps counts those of a --workload");
-    return tutti_session_run(call, fill_folder, err);
+    return tutti_session_run_with(call, fill_without_routes, fill_folder, err);
 }
 
 const struct tutti_command tutti_build_command = {

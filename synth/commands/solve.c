@@ -242,8 +242,16 @@ static enum tutti_status solve_by_symmetry(struct tutti_session *session,
     };
     struct tutti_answer answer = {0};
     session->budget = tutti_session_budget(session->call);
-    TUTTI_TRY(tutti_symmetric_solve(topology, session->problem.collective, &goal, &session->budget,
-                                    settings->symmetric, &answer.algorithm, err));
+    struct tutti_winners winners;
+    enum tutti_status status =
+        tutti_symmetric_solve(topology, session->problem.collective, &goal, &session->budget,
+                              settings->symmetric, &winners, err);
+    if (status == TUTTI_OK && winners.count) {
+        answer.algorithm = winners.winners->algorithm;
+        winners.winners->algorithm = NULL;
+    }
+    tutti_winners_clear(&winners);
+    TUTTI_TRY(status);
     *is_done = answer.algorithm || tutti_budget_spent(&session->budget);
     if (!*is_done)
         return TUTTI_OK;

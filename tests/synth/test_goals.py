@@ -145,7 +145,7 @@ class Goals(CommandTest):
 
     def test_impossible_requests_are_bad_input(self):
         goal = ["--goal", "bandwidth"]
-        self.assert_refused(["solve", "ring:600", "alltoall", *goal], "limit of 33554432 sends")
+        self.assert_refused(["solve", "line:600", "alltoall", *goal], "limit of 33554432 sends")
         self.assert_refused(
             ["solve", "dgx1", "allgather", *goal, "--engine", "paths"], "does not build allgather"
         )

@@ -73,10 +73,20 @@ class Solve(CommandTest):
             self.assertEqual(document["claims"]["scope"]["routes"], "widest")
             self.assertEqual(document["claims"]["gap"], 0)
 
+    def test_a_build_past_the_table_writes_what_has_no_root(self):
+        done = self.synth("build", "torus:16x16x12", "-o", "folder")
+        self.assertIn("4 searches found nothing", done.stderr)
+        files = self.synth_json("verify", "folder")
+        self.assertEqual(
+            {file["collective"] for file in files},
+            {"allgather", "reducescatter", "allreduce", "alltoall"},
+        )
+
     def test_refusals_say_what_to_do(self):
         for words, cause in [
             (["mesh:91x91", "allgather"], "too few shifts"),
-            (["torus:91x91", "broadcast"], "only allgather"),
+            (["torus:91x91", "broadcast"], "for allgather, reducescatter"),
+            (["ring:9", "broadcast", "--symmetric"], "only allgather"),
             (["torus:91x91", "allgather", "--engine", "ring"], "--ranks"),
             (["line:9", "allgather", "--symmetric"], "too few shifts"),
             (["ring:9", "allreduce", "--symmetric", "--invariant"], "--invariant"),

@@ -84,7 +84,7 @@ class Racks(WiringTest):
         )
         self.assertEqual(len(self.open("gb200-nvl72", "--hosts", "tray[01-36]").ranks), 144)
         self.assert_refused(["topology", "gb200-nvl72", "--hosts", "a,b"], "each rack has 18")
-        self.assert_refused(["topology", "gb200-nvl72", "--hosts", 360], "counts racks")
+        self.assert_refused(["topology", "gb200-nvl72", "--hosts", 3600], "counts racks")
 
 
 class Switchless(WiringTest):
