@@ -117,6 +117,12 @@ class Slurm(ClusterTest):
         self.assertEqual(cluster.neighbours("all-blocks"), ["b1", "b2"])
         self.assertEqual(len(cluster.ranks), 16)
 
+    def test_without_blocks_racks_must_be_named(self):
+        text = "SwitchName=s Nodes=r1n[02-18],r2n[01-18]"
+        self.refused(text, "nothing says which hosts share a rack", "--machine=gb200-nvl72")
+        cluster = self.cluster(text, "--machine=r[1-2]n[01-18]=gb200-nvl72", "--hosts=r1n18,r2n01")
+        self.assertEqual(len(cluster.named("nvswitch")), 2)
+
     def test_every_way_to_write_it(self):
         expected = self.cluster(TREE).document
         scontrol = TREE.replace(" Nodes", " Level=0 LinkSpeed=1 Nodes")

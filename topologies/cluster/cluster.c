@@ -101,6 +101,11 @@ static void place_hosts(struct cluster *cluster)
         cluster->hosts[host].machine = host;
         if (!kind || kind->slot_count == 1)
             continue;
+        if (!block && member->position >= kind->slot_count && !kind->is_listed)
+            tutti_wiring_refuse(&cluster->wiring,
+                                "nothing says which hosts share a rack of %.200s; name them rack "
+                                "by rack, as in --machine 'r[1-2]n[01-%d]=%.200s'",
+                                kind->source, kind->slot_count, kind->source);
         uint64_t group = tutti_hash_add(member->kind, block);
         uint32_t *earlier = tutti_counter_at(&counters, group);
         int position = block && earlier ? (int)(*earlier)++ : member->position;
@@ -300,6 +305,8 @@ static void read_cabling(struct cluster *cluster, char *text)
                                    : tutti_cabling_read_ibnetdiscover)(cabling, text);
     if (cabling->host_count == 0)
         tutti_wiring_refuse(&cluster->wiring, "it lists no host");
+    if (cabling->port_count == 0)
+        tutti_wiring_refuse(&cluster->wiring, "it shows no cable to any host");
     if (options->network || (options->oversubscribe && cabling->lists_nics))
         tutti_wiring_refuse(&cluster->wiring, "--%s does not apply, as this states the network",
                             options->network ? "network" : "oversubscribe");

@@ -44,6 +44,7 @@ static void assign_hosts(struct opening *opening, const char *list, const char *
         if (opening->kinds->members[host].kind != TUTTI_NONE)
             tutti_wiring_refuse(wiring, "--machine: %s is given two machines", names.names[i]);
         opening->kinds->members[host] = (struct tutti_kind_member){kind, (int)i};
+        opening->kinds->at[kind].is_listed = true;
         known++;
     }
     if (known == 0)

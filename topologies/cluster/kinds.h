@@ -19,7 +19,8 @@ struct tutti_kind_nic {
 
 /* A machine is one host, or an NVLink rack with a slot for each of its hosts. */
 struct tutti_host_kind {
-    char *source; /* NULL for a host that is one rank */
+    char *source;   /* NULL for a host that is one rank */
+    bool is_listed; /* --machine names its hosts, so their order means something */
     /* Two machines as --hosts joins them, which settles their NICs. Only the first is used. */
     struct tutti_topology *pair;
     int slot_count, *slots;      /* by node */

@@ -26,9 +26,9 @@ struct graph {
 static void list_neighbours(const struct graph *graph)
 {
     const struct tutti_cabling *cabling = graph->cabling;
-    const struct tutti_trunk *end = cabling->trunks + cabling->trunk_count;
     struct place *places = graph->places;
-    for (const struct tutti_trunk *trunk = cabling->trunks; trunk != end; trunk++) {
+    for (int i = 0; i < cabling->trunk_count; i++) {
+        const struct tutti_trunk *trunk = &cabling->trunks[i];
         places[trunk->lower].end_neighbour++;
         places[trunk->upper].end_neighbour++;
     }
@@ -37,7 +37,8 @@ static void list_neighbours(const struct graph *graph)
         start += places[i].end_neighbour;
         places[i].end_neighbour = places[i].first_neighbour;
     }
-    for (const struct tutti_trunk *trunk = cabling->trunks; trunk != end; trunk++) {
+    for (int i = 0; i < cabling->trunk_count; i++) {
+        const struct tutti_trunk *trunk = &cabling->trunks[i];
         graph->neighbours[places[trunk->lower].end_neighbour++] = trunk->upper;
         graph->neighbours[places[trunk->upper].end_neighbour++] = trunk->lower;
     }
