@@ -28,6 +28,23 @@ void tutti_control_watch_link(struct tutti_control *control, struct tutti_link_w
 /* Before the socket is closed. Accepts a watch that was never added. */
 void tutti_control_unwatch_link(struct tutti_control *control, struct tutti_link_watch *watch);
 
+/* A port of an RDMA device, whose connections the kernel knows nothing of. Start from zeros. */
+struct tutti_port_watch {
+    const char *device;
+    int peer; /* one that it has a connection to */
+    /* Whether the port is down while another of this rank's is not. */
+    bool (*is_lost)(const struct tutti_port_watch *watch);
+    const void *context;
+    /* The rest is the control plane's. */
+    bool is_listed;
+    int64_t asked_ns, lost_ns;
+    LIST_ENTRY(tutti_port_watch) node;
+};
+
+/* The port is asked only while a wait is stalled. Unwatching accepts one that was never added. */
+void tutti_control_watch_port(struct tutti_control *control, struct tutti_port_watch *watch);
+void tutti_control_unwatch_port(struct tutti_control *control, struct tutti_port_watch *watch);
+
 /* What is at fault when a socket from that address broke with that errno. */
 struct tutti_fault tutti_fault_of_socket(const struct tutti_control *control, int peer,
                                          const struct tutti_address *from, int code);

@@ -6,6 +6,7 @@ runtime_sources += files(
   'messages.c',
   'oversubscription.c',
   'plane.c',
+  'ports.c',
   'sockets.c',
   'split.c',
   'stall.c',

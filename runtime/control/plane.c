@@ -108,6 +108,7 @@ static void check_links(struct tutti_plane *plane, int64_t now_ns)
 {
     plane->check_due_ns = now_ns + TUTTI_LINK_CHECK_NS;
     bool has_watches = tutti_links_check(plane, now_ns);
+    has_watches |= tutti_ports_check(plane, now_ns);
     if (!tutti_failover_check(plane, now_ns) && !has_watches)
         plane->check_due_ns = TUTTI_NEVER;
 }

@@ -148,6 +148,7 @@ struct tutti_plane {
 
     int64_t check_due_ns; /* of silent sockets and links */
     LIST_HEAD(, tutti_link_watch) watches;
+    LIST_HEAD(, tutti_port_watch) ports;
     struct tutti_investigation investigation;
 };
 
@@ -254,7 +255,7 @@ void tutti_failover_consider(struct tutti_plane *plane, struct tutti_control_soc
 /* For a socket that has just closed. Returns whether the peer may still be reached. */
 bool tutti_failover_bear_loss(struct tutti_plane *plane, struct tutti_control_socket *lost,
                               int code);
-/* This and tutti_links_check return whether they must be called again. */
+/* This and the other checks below return whether they must be called again. */
 bool tutti_failover_check(struct tutti_plane *plane, int64_t now_ns);
 
 /* links.c */
@@ -262,6 +263,9 @@ bool tutti_links_check(struct tutti_plane *plane, int64_t now_ns);
 void tutti_links_hear(struct tutti_plane *plane, struct tutti_control_socket *socket,
                       const struct tutti_message *message);
 void tutti_investigation_end(struct tutti_investigation *investigation);
+
+/* ports.c */
+bool tutti_ports_check(struct tutti_plane *plane, int64_t now_ns);
 
 /* history.c */
 bool tutti_history_latest(struct tutti_plane *plane, struct tutti_signature *signature);

@@ -29,7 +29,9 @@
 
 /* How often sockets that await acknowledgements are looked at, where a peer has several paths. */
 #define TUTTI_LINK_CHECK_NS (40 * TUTTI_NS_PER_MS)
-/* A socket is silent after this long without one. Linux delays an acknowledgement by 40 ms. */
+/* The same for the RDMA ports of a stalled rank. Each question goes to the firmware. */
+#define TUTTI_PORT_CHECK_NS (250 * TUTTI_NS_PER_MS)
+/* A socket is silent after this long without an acknowledgement. Linux delays one by 40 ms. */
 #define TUTTI_SILENCE_NS (70 * TUTTI_NS_PER_MS)
 /* The pause before the other paths to a silent peer are dialled again. */
 #define TUTTI_REDIAL_NS TUTTI_NS_PER_S

@@ -171,6 +171,8 @@ enum tutti_status tutti_wait_check(struct tutti_control *control, struct tutti_w
     if (!wait->published) {
         wait->deadline_ns = tutti_deadline(now_ns - stall_ns, timeout_ns);
         plane->stalled_threads++;
+        if (!LIST_EMPTY(&plane->ports))
+            tutti_plane_schedule_check(plane);
     }
     wait->published = true;
     plane->awaited = peer == control->endpoint ? TUTTI_NONE : peer;

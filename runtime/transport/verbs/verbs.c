@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "runtime/control/links.h"
 #include "runtime/socket/socket.h"
 #include "runtime/socket/token.h"
 #include "support/rounding.h"
@@ -17,15 +18,19 @@
 #define HEADER_BYTES sizeof(struct tutti_frame_header)
 
 struct fabric {
-    const struct tutti_control *control;
+    struct tutti_control *control;
     struct tutti_nics nics;
+    struct tutti_port_watch watches[TUTTI_MAX_NICS];
     struct tutti_regions regions;
     struct tutti_unreachable unreachable[]; /* by peer */
 };
 
 static void destroy(void *state)
 {
-    tutti_nics_close(&((struct fabric *)state)->nics);
+    struct fabric *fabric = state;
+    for (int i = 0; i < fabric->nics.count; i++)
+        tutti_control_unwatch_port(fabric->control, &fabric->watches[i]);
+    tutti_nics_close(&fabric->nics);
     free(state);
 }
 
@@ -198,6 +203,34 @@ static enum tutti_status accept_offer(void *state, const struct tutti_connection
                               sizeof search->own, err);
 }
 
+static bool is_lost(const struct tutti_port_watch *watch)
+{
+    const struct fabric *fabric = watch->context;
+    if (tutti_nic_is_active(&fabric->nics.nics[watch - fabric->watches]))
+        return false;
+    for (int i = 0; i < fabric->nics.count; i++)
+        if (tutti_nic_is_active(&fabric->nics.nics[i]))
+            return true;
+    return false;
+}
+
+static void watch_ports(const struct tutti_verbs_queue *queue)
+{
+    struct fabric *fabric =
+        (struct fabric *)((char *)queue->regions - offsetof(struct fabric, regions));
+    for (int rail = 0; fabric->nics.count > 1 && rail < queue->rail_count; rail++) {
+        const struct tutti_nic *nic = queue->rails[rail].nic;
+        struct tutti_port_watch *watch = &fabric->watches[nic - fabric->nics.nics];
+        if (watch->context)
+            continue;
+        *watch = (struct tutti_port_watch){.device = nic->name,
+                                           .peer = queue->connection.peer,
+                                           .is_lost = is_lost,
+                                           .context = fabric};
+        tutti_control_watch_port(fabric->control, watch);
+    }
+}
+
 static enum tutti_status establish(struct tutti_connection *connection, bool *done,
                                    struct tutti_error *err)
 {
@@ -206,6 +239,7 @@ static enum tutti_status establish(struct tutti_connection *connection, bool *do
     if (*done) {
         free(queue->search);
         queue->search = NULL;
+        watch_ports(queue);
     }
     return TUTTI_OK;
 }

@@ -216,6 +216,37 @@ static void test_a_connection_takes_the_cables_that_join_its_ends(void **state)
             .body = use_one_cable, .argument = &cablings[i], .unconnected = true});
 }
 
+static bool go_on_without_a_cable(struct rank *rank)
+{
+    struct tutti_failure failure = {.struct_size = sizeof failure};
+    struct tutti_comm *rest;
+    const struct trial broadcast = {TUTTI_BROADCAST, 50000, TUTTI_INT32, .root = 0};
+    REQUIRE_SUCCESS(
+        rank, rank_connect(rank, rank->number ? "NCCL_IB_HCA=rxe1,rxe5" : "NCCL_IB_HCA=rxe0,rxe4"));
+    REQUIRE(rank, trial_run(rank, &broadcast));
+    /* Only the end that merely loses its carrier may send, or Soft-RoCE would fail at once. */
+    if (rank->number == 0)
+        REQUIRE(rank, system("sleep 0.5; ip link set veth5 down") == 0);
+    while (trial_run(rank, &broadcast))
+        continue;
+    REQUIRE(rank, strstr(rank->failure, "TUTTI_LINK_TIMEOUT"));
+    rank->failure[0] = '\0';
+    REQUIRE_SUCCESS(rank, tutti_comm_failure(rank->comm, &failure));
+    REQUIRE(rank, failure.kind == TUTTI_FAULT_LINK &&
+                      !strcmp(failure.device, failure.rank ? "rxe5" : "rxe4"));
+    REQUIRE_SUCCESS(rank, tutti_comm_shrink(rank->comm, NULL, 0, &rest));
+    tutti_comm_destroy(rank->comm);
+    rank->comm = rest;
+    return trial_run(rank, &allreduce);
+}
+
+static void test_a_job_goes_on_with_its_other_ports(void **state)
+{
+    (void)state;
+    job_run(&(struct job){&both_nics, 2, .settings = SETTINGS("TUTTI_TRANSPORT=verbs"),
+                          .body = go_on_without_a_cable, .unconnected = true});
+}
+
 static bool cut_the_wire(struct rank *rank)
 {
     REQUIRE(rank, trial_run(rank, &allreduce));
@@ -237,7 +268,7 @@ static void test_a_link_that_goes_down_is_named(void **state)
                           .body = cut_the_wire});
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_frames_in_the_callers_memory),
@@ -249,7 +280,10 @@ int main(void)
         cmocka_unit_test(test_a_death_is_seen),
         cmocka_unit_test(test_gpudirect_stops_at_the_level),
         cmocka_unit_test(test_a_connection_takes_the_cables_that_join_its_ends),
+        cmocka_unit_test(test_a_job_goes_on_with_its_other_ports),
         cmocka_unit_test(test_a_link_that_goes_down_is_named),
     };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
