@@ -18,10 +18,10 @@ struct search {
     const struct tutti_bootstrap_handle *handle;
     struct tutti_hello hello;
     int64_t start_ns, deadline_ns;
-    bool widened; /* to the other ports, or to the other addresses of a unique id */
+    bool widened; /* to the other ports, and the other addresses */
     bool rejected;
     int64_t heard_ns; /* when a server last began a handshake */
-    struct attempt attempts[TUTTI_BOOTSTRAP_PORTS];
+    struct attempt attempts[TUTTI_BOOTSTRAP_CHOICES];
     const struct attempt *answered; /* the one that last found the server */
 };
 
@@ -70,9 +70,9 @@ static enum tutti_io advance(struct search *search, int choice, int64_t now_ns)
         search->heard_ns = now_ns;
     if (io == TUTTI_IO_BROKEN) {
         attempt->failure = errno;
-        search->rejected |= errno == EKEYREJECTED && (search->handle->launched || choice == 0);
-        search->widened |= !search->handle->launched || errno == EKEYREJECTED || errno == EPROTO ||
-                           errno == ECONNRESET || !errno;
+        search->rejected |= errno == EKEYREJECTED && choice < TUTTI_BOOTSTRAP_PORTS;
+        search->widened |= errno == ENETUNREACH || errno == EHOSTUNREACH || errno == EKEYREJECTED ||
+                           errno == EPROTO || errno == ECONNRESET || !errno;
         tutti_socket_close(&handshake->fd);
     }
     return io;
@@ -124,10 +124,12 @@ static enum tutti_status find_server(struct search *search, int *fd, struct tutt
     const struct tutti_bootstrap_handle *handle = search->handle;
     search->heard_ns = tutti_running_ns();
     for (int64_t now_ns; (now_ns = tutti_running_ns()) < search->deadline_ns;) {
-        struct pollfd watched[TUTTI_BOOTSTRAP_PORTS];
-        int count = 0, end = search->widened ? tutti_handle_choices(handle) : 1;
+        struct pollfd watched[TUTTI_BOOTSTRAP_CHOICES];
+        int count = 0, end = search->widened ? TUTTI_BOOTSTRAP_CHOICES : 1;
         for (int choice = handle->port_taken; choice < end; choice++) {
             struct attempt *attempt = &search->attempts[choice];
+            if (!tutti_handle_address(handle, choice).family)
+                continue;
             if (advance(search, choice, now_ns) == TUTTI_IO_DONE) {
                 *fd = attempt->handshake.fd;
                 attempt->handshake.fd = -1;
@@ -196,7 +198,7 @@ enum tutti_status tutti_bootstrap_join(const struct tutti_bootstrap_handle *hand
                             .widened = handle->port_taken};
     search.hello.session = handle->session;
     search.deadline_ns = tutti_deadline(search.start_ns, hello->timeout_ns);
-    for (int i = 0; i < TUTTI_BOOTSTRAP_PORTS; i++)
+    for (int i = 0; i < TUTTI_BOOTSTRAP_CHOICES; i++)
         search.attempts[i].handshake.fd = -1;
     enum tutti_status status;
     do {
@@ -204,7 +206,7 @@ enum tutti_status tutti_bootstrap_join(const struct tutti_bootstrap_handle *hand
         if (search.hello.retrying)
             tutti_socket_await(-1, 0, tutti_running_ns() + tutti_retry_pause_ns(hello->endpoints));
         status = find_server(&search, &fd, err);
-        for (int i = 0; i < TUTTI_BOOTSTRAP_PORTS; i++)
+        for (int i = 0; i < TUTTI_BOOTSTRAP_CHOICES; i++)
             tutti_socket_close(&search.attempts[i].handshake.fd);
         if (status == TUTTI_OK && search.rejected && hello->endpoint == 0)
             tutti_log(settings, TUTTI_LOG_WARN,

@@ -32,15 +32,43 @@ static void *run(void *unused)
     return unused;
 }
 
+/* As many as fit, after the secret. */
+static void write_addresses(const struct tutti_settings *settings,
+                            const struct tutti_address *preferred)
+{
+    struct tutti_interfaces interfaces;
+    struct tutti_addresses own = tutti_interfaces_choose(settings, preferred, &interfaces);
+    size_t length = SECRET_DIGITS;
+    for (int i = 0; i < tutti_addresses_count(&own); i++) {
+        struct tutti_address_text address = tutti_address_format(&own.at[i]);
+        if (length + strlen(address.text) + 1 < sizeof shared.text)
+            length += sprintf(shared.text + length, "%s%s", i ? "/" : "", address.text);
+    }
+}
+
+static bool read_addresses(struct tutti_addresses *addresses)
+{
+    char text[sizeof shared.text], *rest = text, *word;
+    int count = 0;
+    *addresses = (struct tutti_addresses){0};
+    snprintf(text, sizeof text, "%s",
+             strlen(shared.text) > SECRET_DIGITS ? shared.text + SECRET_DIGITS : "");
+    while (count < TUTTI_MOST_ADDRESSES && (word = strsep(&rest, "/")) &&
+           tutti_address_parse(word, &addresses->at[count]))
+        count++;
+    return count > 0;
+}
+
 static enum tutti_status start(tutti_broadcaster *broadcast, int rank,
                                const struct tutti_settings *settings, struct tutti_error *err)
 {
     struct tutti_token secret;
     struct tutti_address address;
     TUTTI_TRY(tutti_token_random(&secret, err));
-    bool has_address = tutti_interface_choose(settings, NULL, &address, NULL) == TUTTI_OK;
-    snprintf(shared.text, sizeof shared.text, "%016" PRIx64 "%016" PRIx64 "%s", secret.words[0],
-             secret.words[1], has_address ? tutti_address_format(&address).text : NO_ADDRESS);
+    snprintf(shared.text, sizeof shared.text, "%016" PRIx64 "%016" PRIx64 NO_ADDRESS,
+             secret.words[0], secret.words[1]);
+    if (tutti_interface_choose(settings, NULL, &address, NULL) == TUTTI_OK)
+        write_addresses(settings, &address);
     shared.broadcast = broadcast;
     shared.rank = rank;
     TUTTI_TRY(tutti_thread_start(run, NULL, &shared.thread, err));
@@ -66,8 +94,8 @@ static enum tutti_status await_end(const struct tutti_settings *settings, struct
 
 enum tutti_status tutti_exchange_share(tutti_broadcaster *broadcast, int rank,
                                        const struct tutti_settings *settings,
-                                       struct tutti_address *address, struct tutti_token *secret,
-                                       struct tutti_error *err)
+                                       struct tutti_addresses *addresses,
+                                       struct tutti_token *secret, struct tutti_error *err)
 {
     pthread_mutex_lock(&shared.lock);
     enum tutti_status status = shared.started ? TUTTI_OK : start(broadcast, rank, settings, err);
@@ -76,10 +104,9 @@ enum tutti_status tutti_exchange_share(tutti_broadcaster *broadcast, int rank,
     pthread_mutex_unlock(&shared.lock);
     TUTTI_TRY(status);
     *secret = tutti_token_from_text(shared.text);
-    if (strlen(shared.text) > SECRET_DIGITS &&
-        tutti_address_parse(shared.text + SECRET_DIGITS, address))
+    if (read_addresses(addresses))
         return TUTTI_OK;
     if (rank == 0)
-        TUTTI_TRY(tutti_interface_choose(settings, NULL, address, err));
+        TUTTI_TRY(tutti_interface_choose(settings, NULL, addresses->at, err));
     return tutti_fail(err, TUTTI_ERR_PEER, "rank 0 found no interface to listen on");
 }

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "runtime/settings.h"
-#include "runtime/socket/address.h"
+#include "runtime/socket/paths.h"
 #include "runtime/socket/token.h"
 
 #define TUTTI_EXCHANGE_KEY "tutti.bootstrap"
@@ -24,11 +24,11 @@ tutti_broadcaster tutti_pmix_broadcast, tutti_hydra_broadcast;
 /* The process of MPICH's launcher that started this one, or 0 if none can be seen. */
 pid_t tutti_hydra_proxy(void);
 
-/* Gives every rank the address of rank 0, with no port, and a random secret. A process uses the
+/* Gives every rank the addresses of rank 0, with no ports, and a random secret. A process uses the
  * exchange once, and later calls get the same answer. */
 enum tutti_status tutti_exchange_share(tutti_broadcaster *broadcast, int rank,
                                        const struct tutti_settings *settings,
-                                       struct tutti_address *address, struct tutti_token *secret,
-                                       struct tutti_error *err);
+                                       struct tutti_addresses *addresses,
+                                       struct tutti_token *secret, struct tutti_error *err);
 
 #endif

@@ -60,8 +60,11 @@ static enum tutti_status ask_exchange(const struct tutti_launcher_job *job,
     struct tutti_token secret;
     if (!job->exchange)
         return tutti_fail(err, TUTTI_ERR_UNSUPPORTED, "the launcher has no exchange");
-    TUTTI_TRY(
-        tutti_exchange_share(job->exchange, job->rank, settings, &handle->address, &secret, err));
+    struct tutti_addresses addresses;
+    TUTTI_TRY(tutti_exchange_share(job->exchange, job->rank, settings, &addresses, &secret, err));
+    handle->address = addresses.at[0];
+    if (!job->host_given)
+        memcpy(handle->alternatives, addresses.at + 1, sizeof handle->alternatives);
     add_secret(handle, secret);
     *seed = secret;
     return TUTTI_OK;
@@ -114,6 +117,8 @@ enum tutti_status tutti_bootstrap_locate(const struct tutti_launcher_job *job,
     TUTTI_TRY(status);
     handle->address.port =
         job->port ? job->port : FIRST_DERIVED_PORT + derive(&seed, "port").words[0] % DERIVED_PORTS;
+    for (int i = 0; i < TUTTI_MOST_ADDRESSES - 1; i++)
+        handle->alternatives[i].port = handle->address.port;
     if (*local && !settings->token) {
         handle->given = handle->address;
         make_local(handle);

@@ -9,13 +9,13 @@
 
 /* When a launcher's port belongs to someone else, the server takes one of the next three. */
 #define TUTTI_BOOTSTRAP_PORTS 4
-_Static_assert(TUTTI_MOST_ADDRESSES <= TUTTI_BOOTSTRAP_PORTS, "a client has an attempt for each");
 
 /* All that a client needs in order to join a session. A unique id holds one, and a launched job
  * derives one from its environment. */
 struct tutti_bootstrap_handle {
     struct tutti_address address;
-    struct tutti_address alternatives[TUTTI_MOST_ADDRESSES - 1]; /* of a unique id's server */
+    struct tutti_address
+        alternatives[TUTTI_MOST_ADDRESSES - 1]; /* from a unique id or an exchange */
     struct tutti_address given; /* the loopback address that a local socket stands for, if any */
     struct tutti_token token;
     uint64_t session; /* a random number, where a server has several */
@@ -34,23 +34,22 @@ struct tutti_bootstrap_reply {
     struct tutti_token salt; /* so that no two sessions lead to one token */
 };
 
+/* The places to look for the server: the ports of its first address, and then its other addresses.
+ */
+#define TUTTI_BOOTSTRAP_CHOICES (TUTTI_BOOTSTRAP_PORTS + TUTTI_MOST_ADDRESSES - 1)
+
+/* All zeros for a choice that the handle does not have. */
 static inline struct tutti_address tutti_handle_address(const struct tutti_bootstrap_handle *handle,
                                                         int choice)
 {
     struct tutti_address address = handle->address;
-    if (!handle->launched)
-        return choice ? handle->alternatives[choice - 1] : address;
     bool wraps = address.port > UINT16_MAX - TUTTI_BOOTSTRAP_PORTS;
+    if (choice >= TUTTI_BOOTSTRAP_PORTS)
+        return handle->alternatives[choice - TUTTI_BOOTSTRAP_PORTS];
+    if (choice > 0 && (!handle->launched || address.family == AF_UNIX))
+        return (struct tutti_address){0};
     address.port += wraps ? -choice : choice;
     return address;
-}
-
-static inline int tutti_handle_choices(const struct tutti_bootstrap_handle *handle)
-{
-    int count = 1;
-    while (count < TUTTI_MOST_ADDRESSES && handle->alternatives[count - 1].family)
-        count++;
-    return handle->launched && handle->address.family != AF_UNIX ? TUTTI_BOOTSTRAP_PORTS : count;
 }
 
 struct tutti_bootstrap_server;

@@ -22,11 +22,18 @@ enum tutti_status tutti_server_listen(struct tutti_bootstrap_server *server, int
     return TUTTI_OK;
 }
 
+void tutti_server_listen_elsewhere(const struct tutti_bootstrap_server *server,
+                                   struct tutti_listener *listener)
+{
+    for (int i = 0; i < TUTTI_MOST_ADDRESSES - 1 && server->handle.alternatives[i].family; i++)
+        tutti_listener_add(listener, &server->handle.alternatives[i]);
+}
+
 static enum tutti_status listen_at_first_free(struct tutti_bootstrap_server *server,
                                               struct tutti_error *err)
 {
     int first = server->handle.port_taken,
-        choices = server->handle.launched ? tutti_handle_choices(&server->handle) : 1;
+        choices = tutti_handle_address(&server->handle, 1).family ? TUTTI_BOOTSTRAP_PORTS : 1;
     for (int choice = first; choice < choices; choice++) {
         server->displaced = choice > 0 && first == 0;
         enum tutti_status status = tutti_server_listen(server, choice, &server->listener, err);
@@ -82,11 +89,10 @@ static enum tutti_status start(const struct tutti_bootstrap_handle *handle,
     sem_init(&server->started, 0, 0);
     limit_descriptors(server);
     enum tutti_status status = listen_at_first_free(server, err);
-    for (int i = 1; status == TUTTI_OK && !handle->launched && i < tutti_handle_choices(handle);
-         i++)
-        tutti_listener_add(&server->listener, &handle->alternatives[i - 1]);
-    if (status == TUTTI_OK)
+    if (status == TUTTI_OK) {
+        tutti_server_listen_elsewhere(server, &server->listener);
         status = tutti_thread_start(serve, server, &server->thread, err);
+    }
     if (status != TUTTI_OK) {
         destroy(server);
         return status;

@@ -36,6 +36,9 @@ struct tutti_bootstrap_server {
  * bind. */
 enum tutti_status tutti_server_listen(struct tutti_bootstrap_server *server, int choice,
                                       struct tutti_listener *listener, struct tutti_error *err);
+/* Adds those of the handle's other addresses that it can. */
+void tutti_server_listen_elsewhere(const struct tutti_bootstrap_server *server,
+                                   struct tutti_listener *listener);
 /* Closes the listener and returns true, unless a session has just been added. */
 bool tutti_server_retire(struct tutti_bootstrap_server *server);
 

@@ -11,6 +11,7 @@ static void return_to_own_port(struct tutti_bootstrap_server *server)
     if (!server->displaced || tutti_server_listen(server, 0, &listener, NULL) != TUTTI_OK)
         return;
     tutti_listener_close(&server->listener);
+    tutti_server_listen_elsewhere(server, &listener);
     server->listener = listener;
     server->displaced = false;
 }

@@ -111,6 +111,16 @@ class OpenMpi(AnyLauncher):
             *command,
         ]
 
+    def test_rank_0_is_found_though_its_first_link_is_dead(self):
+        hosts = make_hosts(self, 2)
+        for number, host in enumerate(hosts):
+            host.ip(
+                "link add ib0 up type veth peer name nowhere",
+                "link set nowhere up",
+                f"address add 10.8.0.{number + 1}/24 dev ib0",
+            )
+        self.assert_printed(self.on_two_hosts(hosts, self.alone, 1), "tutti 3")
+
     def programs(self):
         yield from super().programs()
         yield [self.program, "after"], "mpi 3", "tutti 3"
