@@ -92,10 +92,16 @@ def make_rail_hosts(stack, count, mbit_per_s, one_subnet=False):
     return hosts
 
 
+def start_command(host, words, variables, out, err):
+    return subprocess.Popen(
+        host.command(*words), env=os.environ | variables, stdout=out, stderr=err
+    )
+
+
 class Job:
     """A process on each host, whose lines of JSON are its events."""
 
-    def __init__(self, stack, hosts, words, **variables):
+    def __init__(self, stack, hosts, words, start=start_command, **variables):
         """`words` gives a rank's command from its number and the job's folder."""
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tutti-job-")))
         self.processes = []
@@ -112,12 +118,8 @@ class Job:
                 **variables,
             }
             with self._path(rank, "out").open("w") as out, self._path(rank, "err").open("w") as err:
-                process = subprocess.Popen(
-                    host.command(*words(rank, self.folder)),
-                    env=os.environ | {name: str(value) for name, value in own.items()},
-                    stdout=out,
-                    stderr=err,
-                )
+                variables_of_rank = {name: str(value) for name, value in own.items()}
+                process = start(host, words(rank, self.folder), variables_of_rank, out, err)
             stack.callback(self._end, process)
             self.processes.append(process)
 
@@ -178,20 +180,22 @@ def start_workers(stack, hosts, *arguments, **variables):
     return Job(stack, hosts, lambda *_: [WORKER, *arguments], **variables)
 
 
-def start_training(stack, hosts, width):
-    """PyTorch's own rendezvous knows only one address, which is on the second rail here."""
+def start_torchrun(host, words, *rest):
     python = [sys.executable, *["-S"] * sys.flags.no_site]
+    return start_command(host, [*python, "-m", "torch.distributed.run", *words], *rest)
 
-    def torchrun(rank, folder):
+
+def start_training(stack, hosts, width, start=start_torchrun):
+    """PyTorch's own rendezvous knows only one address, which is on the second rail here."""
+
+    def words(rank, folder):
         return [
-            *(*python, "-m", "torch.distributed.run", "--max-restarts=1"),
             *(f"--nnodes={len(hosts)}", f"--local-addr={hosts[rank].addresses[1]}"),
             *("--rdzv-backend=c10d", f"--rdzv-endpoint={hosts[0].addresses[1]}:29400"),
-            *(f"--rdzv-conf=is_host={int(rank == 0)}", f"--log-dir={folder}", "--no-python"),
-            *(*python, SOURCE / "tools/bench/recovery/train.py"),
-            *(folder / "checkpoint.pt", width),
+            *(f"--rdzv-conf=is_host={int(rank == 0)}", f"--log-dir={folder}", "--max-restarts=1"),
+            *map(str, [SOURCE / "tools/bench/recovery/train.py", folder / "checkpoint.pt", width]),
         ]
 
     return Job(
-        stack, hosts, torchrun, OMP_NUM_THREADS=1, TUTTI_SOCKET_IFNAME="", NCCL_SOCKET_IFNAME=""
+        stack, hosts, words, start, OMP_NUM_THREADS=1, TUTTI_SOCKET_IFNAME="", NCCL_SOCKET_IFNAME=""
     )

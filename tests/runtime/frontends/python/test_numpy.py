@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import functools
+import socket
 import sys
 import unittest
 
@@ -130,8 +131,16 @@ class NumpyTest(CommandTest):
         comm.barrier()
         if comm.rank == 2:
             comm.close()
-        with self.assertRaisesRegex(tutti.Error, "closed" if comm.rank == 2 else "rank 2"):
+        with self.assertRaisesRegex(
+            tutti.Error, "closed" if comm.rank == 2 else "rank 2"
+        ) as raised:
             comm.allreduce(1)
+        if comm.rank != 2:
+            error = raised.exception
+            self.assertEqual((error.fault, error.rank, error.peer), ("rank", 2, None))
+            self.assertEqual((error.host, error.device), (socket.gethostname(), None))
+            with comm.shrink([error.rank]) as rest:
+                self.assertEqual(rest.allreduce(1), 2)
 
 
 if __name__ == "__main__":

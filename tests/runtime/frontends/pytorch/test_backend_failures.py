@@ -54,8 +54,9 @@ class FailuresTest(JobTest):
         if rank != 1:
             shorten(group)
         if rank in (0, 2):
-            with self.assertRaisesRegex(dist.DistBackendError, "rank 2 is global rank 3"):
+            with self.assertRaisesRegex(dist.DistBackendError, "rank 2 is global rank 3") as raised:
                 dist.all_reduce(torch.ones(1), group=group)
+            self.assertEqual((raised.exception.fault, raised.exception.rank), ("rank", 3))
         self.check_usable()
 
     @on_tutti()
