@@ -48,8 +48,11 @@ static enum tutti_status add_column(struct tutti_block_flow *flow, struct tutti_
                                     struct tutti_error *err)
 {
     const struct tutti_column_draft *draft = &flow->pricer.draft;
-    TUTTI_TRY(tutti_pricer_find(&flow->pricer, &flow->problem->list->blocks[mix->block],
-                                flow->max_steps, err));
+    const struct tutti_listed_block *block = &flow->problem->list->blocks[mix->block];
+    flow->pricer.steiner.avoids_crowds =
+        mix->size * TUTTI_MAX(block->contributors.count, block->receivers.count) >=
+        TUTTI_COLUMNS_MANY_STARS * flow->size;
+    TUTTI_TRY(tutti_pricer_find(&flow->pricer, block, flow->max_steps, err));
     flow->loads.effort += 50 + 150 * (int64_t)draft->count;
     return draft->count ? tutti_mix_add(mix, draft, flow->problem->routes, err) : TUTTI_OK;
 }
@@ -249,6 +252,21 @@ static enum tutti_status settle_all(struct tutti_block_flow *flow, double steepn
     return TUTTI_OK;
 }
 
+/* Gentle prices leave the busiest resources above the rest. Mending that needs no new columns. */
+static enum tutti_status level_peaks(struct tutti_block_flow *flow, double steepness,
+                                     struct tutti_error *err)
+{
+    double saving;
+    for (int pass = 0; steepness < TUTTI_COLUMNS_ROUNDING_STEEPNESS; pass++) {
+        tutti_loads_set_prices(&flow->loads, flow->cost,
+                               steepness * TUTTI_COLUMNS_STEEPNESS_GROWTH);
+        TUTTI_TRY(tutti_block_flow_pass(flow, false, &saving, err));
+        if ((pass + 1) % TUTTI_COLUMNS_FINAL_PASSES == 0)
+            steepness *= TUTTI_COLUMNS_STEEPNESS_GROWTH;
+    }
+    return TUTTI_OK;
+}
+
 enum tutti_status tutti_block_flow_balance(struct tutti_block_flow *flow, int max_steps,
                                            double lowest, struct tutti_balancing balancing,
                                            struct tutti_error *err)
@@ -262,14 +280,13 @@ enum tutti_status tutti_block_flow_balance(struct tutti_block_flow *flow, int ma
         TUTTI_TRY(imitate(flow, balancing.model, &steepness, err));
     while (flow->cost < INFINITY && !is_enough(flow, &balancing)) {
         struct standing standing = {0};
-        int64_t share =
-            tutti_block_flow_effort(flow) + balancing.effort / TUTTI_COLUMNS_EFFORT_SHARES;
-        TUTTI_TRY(settle_all(flow, steepness, TUTTI_MIN(share, end), &balancing, &standing, err));
+        TUTTI_TRY(settle_all(flow, steepness, end, &balancing, &standing, err));
         if (balancing.bound && !is_enough(flow, &balancing) &&
             standing.proved + standing.unsettled > tutti_fraction_value(balancing.bound->cost))
             TUTTI_TRY(raise_bound(flow, balancing.bound, err));
-        if (is_spent(flow, end) || standing.proved > balancing.hopeless ||
-            steepness >= TUTTI_COLUMNS_MAX_STEEPNESS ||
+        if (is_spent(flow, end) && standing.proved <= balancing.hopeless)
+            return level_peaks(flow, steepness, err);
+        if (standing.proved > balancing.hopeless || steepness >= TUTTI_COLUMNS_MAX_STEEPNESS ||
             (!balancing.bound && flow->cost - standing.proved <= flow->cost * balancing.tolerance))
             break;
         steepness *= TUTTI_COLUMNS_STEEPNESS_GROWTH;

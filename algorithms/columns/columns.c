@@ -34,8 +34,10 @@ static enum tutti_status offer(struct column_search *search, struct tutti_block_
                                double loss, struct tutti_error *err)
 {
     struct tutti_engine_request *request = search->request;
+    /* A flow that has used up more than its part of the tolerance leaves less for the chunks. */
+    double most = fmax(flow->cost * (1 + loss / 4), bound_of(search) * (1 + 2 * loss));
     struct tutti_rounding rounding = {
-        .enough = flow->cost * (1 + loss),
+        .enough = fmin(flow->cost * (1 + loss), most),
         .max_chunks = request->max_chunks,
         .max_sends = request->hurried ? TUTTI_COLUMNS_HURRIED_MAX_SENDS : TUTTI_COLUMNS_MAX_SENDS,
         .effort = search->effort / 2,

@@ -47,15 +47,14 @@
 #define TUTTI_COLUMNS_SETTLED_SHARE 0.3
 #define TUTTI_COLUMNS_MAX_PASSES 100
 #define TUTTI_COLUMNS_PATIENCE_FOR_TREES 4
-/* One steepness may take only one of this many shares of the effort, so that steep ones are
- * reached.
- */
-#define TUTTI_COLUMNS_EFFORT_SHARES 5
 /* About so many passes make up the mean of the prices. */
 #define TUTTI_COLUMNS_MEAN_PASSES 8
 /* Among this many blocks, the large ones share so many further searches in each pass. */
 #define TUTTI_COLUMNS_MANY_BLOCKS 512
 #define TUTTI_COLUMNS_EXTRA_SEARCHES 128
+/* When the effort has run out, each steeper price still gets this many passes among known columns.
+ */
+#define TUTTI_COLUMNS_FINAL_PASSES 4
 /* The passes among known columns that follow each search. */
 #define TUTTI_COLUMNS_MAX_PLAIN_PASSES 4
 
@@ -71,6 +70,12 @@
  * fraction, and at least the second of that. High values give shallow trees, and low ones cheap. */
 #define TUTTI_COLUMNS_MOST_DEPTH_PRICE 0.03
 #define TUTTI_COLUMNS_LEAST_DEPTH_PRICE 1e-3
+/* A block whose ranks, times its share of all traffic, are this many would need too many stars. So
+ * half of its trees charge a parent's further children a random part of what it has spent, from the
+ * second figure to all, and each level of depth the third figure of that. */
+#define TUTTI_COLUMNS_MANY_STARS 32
+#define TUTTI_COLUMNS_LEAST_CROWDING 0.01
+#define TUTTI_COLUMNS_CROWDED_DEPTH_PRICE 0.3
 /* A dear branch near the limit on depth counts this many times, since the nodes near its end will
  * need dear branches of their own. */
 #define TUTTI_COLUMNS_LATE_FACTOR 16

@@ -172,6 +172,7 @@ static enum tutti_status shorten(struct tutti_block_flow *flow, struct tutti_err
     for (int i = 0; i < flow->loads.count; i++)
         flow->loads.prices[i] = 1;
     flow->pricer.last = NULL;
+    flow->pricer.steiner.avoids_crowds = false;
     for (struct tutti_mix *mix = flow->mixes; mix < flow->mixes + flow->count; mix++) {
         TUTTI_TRY(
             tutti_pricer_find(&flow->pricer, &list->blocks[mix->block], flow->max_steps, err));

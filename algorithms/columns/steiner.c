@@ -16,12 +16,15 @@ struct tutti_steiner_node {
     /* The best way that is known to join it, or in the search for paths to reach it. */
     double key;
     int route, parent;
-    int turn_depth; /* of a relay: the least at which the present branch has reached it */
+    int branch, children; /* once it has joined */
+    double spent;         /* the price of the routes to those children */
+    int turn_depth;       /* of a relay: the least at which the present branch has reached it */
 };
 
 /* How one call trades price against depth. */
 struct leaning {
     double depth_price;
+    double crowding; /* how much of what a parent has spent a further child is charged */
     int spare_depth; /* that a dear branch should leave for cheap ones after it */
 };
 
@@ -165,7 +168,8 @@ static void choose_members(struct tutti_steiner *steiner, int root, struct tutti
             .is_member = is_end || i == 0 || (aggregates && node->kind == TUTTI_NODE_AGGREGATOR),
             .max_depth = steiner->max_depth,
             .entry_price = INFINITY,
-            .key = INFINITY};
+            .key = INFINITY,
+            .branch = TUTTI_NONE};
     }
     for (int i = reach->count - 1; i > 0; i--) {
         const struct tutti_steiner_node *child = &nodes[reach->queue[i]];
@@ -231,6 +235,46 @@ static bool offer_routes(struct tutti_steiner *steiner, int branch, double paid,
     return true;
 }
 
+static double crowded_price(const struct tutti_steiner *steiner, int branch, int route,
+                            struct leaning leaning)
+{
+    const struct tutti_steiner_node *parent = &steiner->nodes[steiner->branches[branch].node];
+    double price = steiner->route_prices[route];
+    return price + leaning.crowding * fmin(price * parent->children, parent->spent) +
+           steiner->branches[branch].depth * leaning.depth_price;
+}
+
+/* At fixed prices the cheapest tree is a star, and as many of those are needed as there are ranks
+ * to even out the load. Trees with few children to a node get there much sooner. So a node that is
+ * about to join chooses its parent again, by prices that rise with each child. */
+static void avoid_crowds(struct tutti_steiner *steiner, int node, struct leaning leaning)
+{
+    struct tutti_steiner_node *child = &steiner->nodes[node];
+    if (only_passes(steiner, steiner->branches[child->parent].node))
+        return;
+    int depth = steiner->branches[child->parent].depth + 1;
+    int deepest =
+        TUTTI_MIN(child->max_depth, TUTTI_MAX(depth, steiner->max_depth - leaning.spare_depth));
+    double least = crowded_price(steiner, child->parent, child->route, leaning);
+    struct tutti_route_span span = tutti_routes_at(steiner->routes, node, !steiner->sums);
+    steiner->effort += 4 * (int64_t)(span.end - span.first);
+    for (int at = span.first; at < span.end; at++) {
+        int other = tutti_span_far_end(span, at), branch = steiner->nodes[other].branch;
+        if (steiner->reach.sends[other] == TUTTI_NONE || branch == TUTTI_NONE ||
+            steiner->branches[branch].depth >= deepest)
+            continue;
+        double price = crowded_price(steiner, branch, tutti_span_route(span, at), leaning);
+        if (price < least) {
+            least = price;
+            child->parent = branch;
+            child->route = tutti_span_route(span, at);
+        }
+    }
+    struct tutti_steiner_node *parent = &steiner->nodes[steiner->branches[child->parent].node];
+    parent->children++;
+    parent->spent += steiner->route_prices[child->route];
+}
+
 static bool grow(struct tutti_steiner *steiner, int root, struct leaning leaning)
 {
     struct tutti_steiner_node *nodes = steiner->nodes;
@@ -242,6 +286,9 @@ static bool grow(struct tutti_steiner *steiner, int root, struct leaning leaning
                 nodes[steiner->reach.queue[i]].key = INFINITY;
                 nodes[steiner->reach.queue[i]].turn_depth = INT32_MAX;
             }
+        if (node != root && leaning.crowding > 0)
+            avoid_crowds(steiner, node, leaning);
+        nodes[node].branch = steiner->branch_count;
         if (!add_branch(steiner, node, nodes[node].route, nodes[node].parent) ||
             !offer_routes(steiner, steiner->branch_count - 1, 0, leaning))
             return false;
@@ -298,8 +345,14 @@ enum tutti_status tutti_steiner_add_tree(struct tutti_steiner *steiner, int root
     steiner->max_depth = max_depth;
     tutti_steiner_least_depth(steiner, root, ends, sums);
     double scale = pow(TUTTI_COLUMNS_LEAST_DEPTH_PRICE, tutti_random_unit(&steiner->random));
-    struct leaning leaning = {price_routes(steiner) * scale * TUTTI_COLUMNS_MOST_DEPTH_PRICE,
-                              tutti_random_below(&steiner->random, 3)};
+    double mean_price = price_routes(steiner);
+    struct leaning leaning = {mean_price * scale * TUTTI_COLUMNS_MOST_DEPTH_PRICE,
+                              .spare_depth = tutti_random_below(&steiner->random, 3)};
+    if (steiner->avoids_crowds && tutti_random_below(&steiner->random, 2)) {
+        leaning.crowding = pow(TUTTI_COLUMNS_LEAST_CROWDING, tutti_random_unit(&steiner->random));
+        leaning.depth_price = fmax(leaning.depth_price, mean_price * leaning.crowding *
+                                                            TUTTI_COLUMNS_CROWDED_DEPTH_PRICE);
+    }
     choose_members(steiner, root, ends, leaning.depth_price);
     if (!grow(steiner, root, leaning))
         return tutti_fail_memory(err, "finding a tree");

@@ -21,6 +21,7 @@ struct tutti_steiner {
     const double *prices; /* by resource; the caller's */
     struct tutti_random random;
     struct tutti_reach reach; /* whose `is_barred` the caller sets */
+    bool avoids_crowds;       /* some trees get few children to a node; the caller may set it */
     int64_t effort;           /* spent so far */
 
     /* Private. */
