@@ -73,6 +73,7 @@ algorithms_sources = files(
   'search/invariant.c',
   'search/list.c',
   'search/low_latency.c',
+  'search/pair.c',
   'search/pool.c',
   'search/quick.c',
   'search/real_rates.c',

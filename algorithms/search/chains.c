@@ -118,7 +118,7 @@ static enum tutti_status join_halves(struct chain *chain, struct tutti_error *er
 
 static enum tutti_status build_half(struct tutti_search *half, struct tutti_error *err)
 {
-    return half->budget->engine_effort ? tutti_search_build_quickly(half, err)
+    return half->budget->engine_effort ? tutti_search_build_half_quickly(half, err)
                                        : tutti_search_build(half, err);
 }
 

@@ -12,40 +12,49 @@ static enum tutti_status build_for(struct tutti_search *search, enum tutti_goal_
     const struct tutti_goal *own = search->goal;
     struct tutti_goal goal = *own;
     goal.kind = kind;
+    const struct tutti_budget *whole = search->budget;
+    struct tutti_budget budget = *whole;
+    if (kind == TUTTI_GOAL_LATENCY)
+        budget.engine_effort = TUTTI_QUICK_LATENCY_EFFORT;
     tutti_routes_destroy(search->reversed);
     search->reversed = NULL;
     search->goal = &goal;
+    search->budget = &budget;
     enum tutti_status status = tutti_search_build(search, err);
     search->goal = own;
+    search->budget = whole;
     return status;
 }
 
-enum tutti_status tutti_search_build_quickly(struct tutti_search *search, struct tutti_error *err)
+/* From a single root the timed engine falls short, so each limit on steps gets a packing too. */
+static enum tutti_status build_and_time(struct tutti_search *search, struct tutti_error *err)
 {
-    if (search->problem.collective == TUTTI_ALLREDUCE) {
-        TUTTI_TRY(build_for(search, TUTTI_GOAL_LATENCY, err));
-        return build_for(search, TUTTI_GOAL_BANDWIDTH, err);
-    }
-    /* A single root has few sends, so each limit on steps can have a packing of its own. */
-    TUTTI_TRY(build_for(search,
-                        tutti_collective_is_one_block(search->problem.collective) &&
-                                tutti_search_ranks(search) <= TUTTI_QUICK_MAX_RANKS_FOR_ALL_CLASSICS
-                            ? TUTTI_GOAL_ALL_SIZES
-                            : TUTTI_GOAL_BANDWIDTH,
-                        err));
+    bool limits_steps = tutti_collective_is_one_block(search->problem.collective) &&
+                        tutti_search_ranks(search) <= TUTTI_QUICK_MAX_RANKS_FOR_STEP_LIMITS;
+    TUTTI_TRY(build_for(search, limits_steps ? TUTTI_GOAL_ALL_SIZES : TUTTI_GOAL_BANDWIDTH, err));
+    return tutti_search_timed(search, err);
+}
+
+enum tutti_status tutti_search_build_half_quickly(struct tutti_search *search,
+                                                  struct tutti_error *err)
+{
+    TUTTI_TRY(build_for(search, TUTTI_GOAL_BANDWIDTH, err));
     return tutti_search_timed(search, err);
 }
 
 static enum tutti_status construct(struct tutti_search *search, enum tutti_quick_scope scope,
                                    struct tutti_error *err)
 {
+    if (search->problem.collective != TUTTI_ALLREDUCE)
+        return scope == TUTTI_QUICK_LATENCY ? build_for(search, TUTTI_GOAL_LATENCY, err)
+                                            : build_and_time(search, err);
+    TUTTI_TRY(tutti_search_pair(search, err));
+    TUTTI_TRY(build_for(search, TUTTI_GOAL_LATENCY, err));
     if (scope == TUTTI_QUICK_LATENCY)
-        return build_for(search, TUTTI_GOAL_LATENCY, err);
-    if (search->problem.collective == TUTTI_ALLREDUCE) {
-        TUTTI_TRY(tutti_search_chains(search, err));
-        TUTTI_TRY(tutti_search_blends(search, err));
-    }
-    return tutti_search_build_quickly(search, err);
+        return TUTTI_OK;
+    TUTTI_TRY(tutti_search_chains(search, err));
+    TUTTI_TRY(tutti_search_blends(search, err));
+    return build_for(search, TUTTI_GOAL_BANDWIDTH, err);
 }
 
 static enum tutti_status construct_on_low_latency_routes(struct tutti_search *search,

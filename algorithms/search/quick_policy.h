@@ -11,6 +11,9 @@
 #define TUTTI_QUICK_MAX_RANKS_WITHOUT_SYMMETRY 64
 #define TUTTI_QUICK_MAX_RANKS_FOR_ROUTES 256
 
+/* Beyond this many, a packing for each limit on steps takes too long. */
+#define TUTTI_QUICK_MAX_RANKS_FOR_STEP_LIMITS 32
+
 /* The effort of one run of an engine. An allreduce has about a dozen runs, of which most end early,
  * and must take well under 100 ms in all. */
 #define TUTTI_QUICK_ENGINE_EFFORT (10 * TUTTI_EFFORT_MS)
@@ -22,15 +25,16 @@
 /* The timed engine (timed.c). */
 
 /* It runs several times, and each gets this part of an engine's effort. */
-#define TUTTI_QUICK_TIMED_DIVISOR 4
-/* With more steps than the fewest and these, other engines do as well. */
+#define TUTTI_QUICK_TIMED_DIVISOR 6
+/* With more steps than the fewest and these, or one more from a single root, other engines do as
+ * well. */
 #define TUTTI_QUICK_SPARE_STEPS 2
 /* It runs only if it might be faster by this factor, at some power of two up to 4 GiB. */
 #define TUTTI_QUICK_LEAST_GAIN 1.02
 #define TUTTI_QUICK_OCTAVES 32
 
 /* This much effort for each send buys the dozen passes in which a schedule settles. */
-#define TUTTI_QUICK_EFFORT_PER_TIMED_SEND 3500
+#define TUTTI_QUICK_EFFORT_PER_TIMED_SEND 2400
 /* More chunks gain nothing more. Where no number is known to fit the links, a multiple of the
  * second can express the most ratios. */
 #define TUTTI_QUICK_MAX_TIMED_CHUNKS 24

@@ -39,8 +39,12 @@ enum tutti_status tutti_search_classics(struct tutti_search *search, struct tutt
 enum tutti_status tutti_search_pruned_classics(struct tutti_search *search,
                                                struct tutti_error *err);
 enum tutti_status tutti_search_build(struct tutti_search *search, struct tutti_error *err);
-/* Takes the place of the last under a budget that limits each run of an engine. */
-enum tutti_status tutti_search_build_quickly(struct tutti_search *search, struct tutti_error *err);
+/* Takes the place of the last for half of an allreduce, under a budget that limits each run of an
+ * engine. */
+enum tutti_status tutti_search_build_half_quickly(struct tutti_search *search,
+                                                  struct tutti_error *err);
+/* For an allreduce under such a budget. It does nothing unless there are two ranks. */
+enum tutti_status tutti_search_pair(struct tutti_search *search, struct tutti_error *err);
 /* After a build, for any collective but allreduce. */
 enum tutti_status tutti_search_timed(struct tutti_search *search, struct tutti_error *err);
 /* On a small machine, looks for algorithms that are as good but load their steps more evenly. */

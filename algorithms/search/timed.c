@@ -108,7 +108,9 @@ enum tutti_status tutti_search_timed(struct tutti_search *search, struct tutti_e
     }
     timing.fine_chunks = choose_fine_chunks(&timing);
     tutti_search_report(search, TUTTI_TIMED_NAME);
-    int least = search->bounds.steps.steps, last = least + TUTTI_QUICK_SPARE_STEPS;
+    int least = search->bounds.steps.steps,
+        last = least + TUTTI_QUICK_SPARE_STEPS +
+               tutti_collective_is_one_block(search->problem.collective);
     for (int steps = least; timing.fine_chunks && steps <= last; steps++) {
         timing.request.steps = steps;
         TUTTI_TRY(try_steps(&timing, steps == last, err));

@@ -103,13 +103,6 @@ static void remove_send(const struct move *move, struct tutti_timed_arrival *arr
     }
 }
 
-static void remove_if_unused(const struct move *move, int node, int step)
-{
-    struct tutti_timed_arrival *arrival = arrival_at(move, node, step);
-    if (arrival->children == 0 && !is_sink(move, node))
-        remove_send(move, arrival);
-}
-
 static double price_of(const struct move *move, const struct tutti_route *route, int step)
 {
     struct tutti_timed_schedule *schedule = move->schedule;
@@ -123,11 +116,10 @@ static double price_of(const struct move *move, const struct tutti_route *route,
 
 static const struct tutti_timed_label *find_label(const struct move *move, int node, int step);
 
-/* Lowers the label to the cheapest path that ends at the node in that very step. A node that gets
- * the chunk later now would save that send, which is the refund. Senders that hold the chunk come
- * first, so that few of the others need a search of their own. */
-static void try_sends(const struct move *move, int node, int step, double refund,
-                      struct tutti_timed_label *label)
+/* Lowers the label to the cheapest path that ends at the node in that very step. It may bring the
+ * chunk sooner to nodes on its way. Senders that hold the chunk come first, so that few of the
+ * others need a search of their own. */
+static void try_sends(const struct move *move, int node, int step, struct tutti_timed_label *label)
 {
     const struct tutti_routes *routes = move->schedule->routes;
     for (int searches = 0; searches <= (step > 1); searches++)
@@ -138,7 +130,7 @@ static void try_sends(const struct move *move, int node, int step, double refund
             if (distance == TUTTI_NONE || distance >= step || route->source == move->target ||
                 holds(move, route->source, step - 1) == searches)
                 continue;
-            double price = price_of(move, route, step) - refund;
+            double price = price_of(move, route, step);
             if (searches && price < label->price)
                 price += find_label(move, route->source, step - 1)->price;
             if (price < label->price)
@@ -156,20 +148,11 @@ static const struct tutti_timed_label *find_label(const struct move *move, int n
     if (label->move == schedule->moves)
         return label;
     *label = (struct tutti_timed_label){schedule->moves, INFINITY, TUTTI_NONE, 0};
-    const struct tutti_timed_arrival *later = arrival_at(move, node, step);
-    if (passes_on_once(schedule, &move->nodes[node])) {
-        if (later->route == TUTTI_NONE)
-            try_sends(move, node, step, 0, label);
-        return label;
-    }
-    if (step > move->distances[node])
+    bool waits = !passes_on_once(schedule, &move->nodes[node]);
+    if (waits && step > move->distances[node])
         *label = *find_label(move, node, step - 1);
-    double refund = later->route == TUTTI_NONE
-                        ? 0
-                        : TUTTI_TIMED_REFUND_SHARE *
-                              price_of(move, &schedule->routes->routes[later->route], later->step);
-    try_sends(move, node, step, refund, label);
-    label->price = TUTTI_MAX(label->price, 0);
+    if (waits || arrival_at(move, node, step)->route == TUTTI_NONE)
+        try_sends(move, node, step, label);
     return label;
 }
 
@@ -186,12 +169,6 @@ static void add_path(const struct move *move, const struct tutti_timed_label *la
                  &move->schedule
                       ->labels[(label->step - 1) * move->schedule->routes->topology->node_count +
                                route->source]);
-    /* A refund can make a path that comes back to a node look cheap. */
-    if (holds(move, route->destination, label->step)) {
-        sender->children--;
-        remove_if_unused(move, route->source, label->step - 1);
-        return;
-    }
     remove_send(move, arrival);
     arrival->route = label->route;
     arrival->step = label->step;
@@ -215,7 +192,8 @@ static bool move_target(const struct move *move)
     if (label->route == TUTTI_NONE)
         return false;
     add_path(move, label);
-    remove_if_unused(move, move->target, deadline);
+    if (own->children == 0 && !is_sink(move, move->target))
+        remove_send(move, own);
     return true;
 }
 

@@ -6,7 +6,7 @@
 
 /* Up to this size latency alone decides, and the search for it is short. So a communicator that
  * only makes barriers never pays for the whole search. */
-#define TUTTI_SYNTHESIS_SMALL_BYTES 1024
+#define TUTTI_SYNTHESIS_SMALL_BYTES 256
 
 /* A send on emulated links has about this many times the latency of one between GPUs. What is left
  * of their slowdown makes a message behave like a larger one. */
