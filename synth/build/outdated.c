@@ -29,6 +29,10 @@ bool tutti_ranks_are_same(const struct tutti_node *a, const struct tutti_node *b
 
 static int find_rank(const struct tutti_topology *topology, const struct tutti_node *node)
 {
+    int named = tutti_topology_find_node(topology, node->name);
+    if (named != TUTTI_NONE && topology->nodes[named].kind == TUTTI_NODE_RANK &&
+        tutti_ranks_are_same(node, &topology->nodes[named]))
+        return named;
     for (int rank = 0; rank < topology->rank_count; rank++)
         if (tutti_ranks_are_same(node, tutti_topology_rank(topology, rank)))
             return topology->rank_nodes[rank];
