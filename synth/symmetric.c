@@ -21,6 +21,20 @@ bool tutti_may_have_all_routes(const struct tutti_topology *topology)
     return (int64_t)topology->rank_count * topology->rank_count <= TUTTI_MAX_ROUTES;
 }
 
+/* A symmetric allreduce goes to a root and back. Over long distances the general search has others
+ * of half the steps, which matters unless the message is large. */
+static bool has_needless_steps(const struct tutti_algorithm *algorithm,
+                               const struct tutti_cost *cost, const struct tutti_goal *goal)
+{
+    if (algorithm->collective != TUTTI_ALLREDUCE || goal->kind == TUTTI_GOAL_BANDWIDTH ||
+        algorithm->claims->bounds.steps.steps == 1)
+        return false;
+    return goal->kind != TUTTI_GOAL_SIZE ||
+           tutti_cost_predict_us(cost, &goal->model, 1) >
+               TUTTI_SOLVE_SYMMETRIC_GAP *
+                   tutti_cost_predict_us(cost, &goal->model, goal->message_bytes);
+}
+
 static enum tutti_status judge(const struct tutti_algorithm *algorithm,
                                const struct tutti_goal *goal, bool *is_good,
                                struct tutti_error *err)
@@ -28,11 +42,13 @@ static enum tutti_status judge(const struct tutti_algorithm *algorithm,
     struct tutti_cost cost;
     TUTTI_TRY(tutti_algorithm_cost(algorithm, &cost, err));
     struct tutti_optimality optimality = tutti_claims_optimality(algorithm, &cost);
-    if (algorithm->topology->rank_count > TUTTI_SOLVE_MAX_RANKS_FOR_QUICK_SEARCH)
+    if (goal->kind == TUTTI_GOAL_LATENCY)
+        *is_good = optimality.by_witness[TUTTI_OPTIMUM_STEPS];
+    else if (algorithm->topology->rank_count > TUTTI_SOLVE_MAX_RANKS_FOR_QUICK_SEARCH)
         *is_good = goal->kind != TUTTI_GOAL_BANDWIDTH || optimality.gap <= TUTTI_SOLVE_DAMAGED_GAP;
     else
-        *is_good = optimality.gap <= TUTTI_SOLVE_SYMMETRIC_GAP ||
-                   (goal->kind == TUTTI_GOAL_LATENCY && optimality.by_witness[TUTTI_OPTIMUM_STEPS]);
+        *is_good = optimality.gap <= TUTTI_SOLVE_SYMMETRIC_GAP &&
+                   !has_needless_steps(algorithm, &cost, goal);
     return TUTTI_OK;
 }
 

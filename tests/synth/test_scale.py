@@ -61,6 +61,10 @@ class Solve(CommandTest):
         self.assertLessEqual(small["latency_us"], large["latency_us"])
         self.assertEqual(large["gap"], 0)
 
+    def test_the_general_search_has_its_turn_where_it_saves_steps(self):
+        result = self.solve("hypercube:512", "allreduce", "--goal", "latency")
+        self.assertEqual(result["steps"], 9)
+
     def test_small_machines_and_exports_keep_to_version_1(self):
         self.solve("torus:8x8", "allreduce", *BANDWIDTH, "--symmetric")
         documents = [self.read("a.json")]
