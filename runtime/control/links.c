@@ -44,23 +44,26 @@ void tutti_control_unwatch_link(struct tutti_control *control, struct tutti_link
     pthread_mutex_unlock(&plane->lock);
 }
 
-static struct tutti_link_state read_state(const struct tutti_address *address)
+/* An interface that goes down may lose its address, and is then known only from earlier. */
+static struct tutti_link_state read_state(const struct tutti_plane *plane,
+                                          const struct tutti_address *address)
 {
     struct tutti_interfaces interfaces;
     tutti_interfaces_read(&interfaces);
-    const struct tutti_interface *interface = tutti_interfaces_find(&interfaces, address);
-    struct tutti_link_state state = {.address = *address,
-                                     .is_down = interface && !interface->is_up};
-    snprintf(state.device, sizeof state.device, "%s", interface ? interface->name : "");
+    const struct tutti_interface *now = tutti_interfaces_find(&interfaces, address);
+    const struct tutti_interface *known =
+        now ? now : tutti_interfaces_find(&plane->interfaces, address);
+    struct tutti_link_state state = {.address = *address, .is_down = known && !(now && now->is_up)};
+    snprintf(state.device, sizeof state.device, "%s", known ? known->name : "");
     return state;
 }
 
-struct tutti_fault tutti_fault_of_socket(const struct tutti_control *control, int peer,
+struct tutti_fault tutti_fault_of_socket(struct tutti_control *control, int peer,
                                          const struct tutti_address *from, int code)
 {
     if (code != ETIMEDOUT && code != EHOSTUNREACH && code != ENETUNREACH && code != ENETDOWN)
         return tutti_fault_of_rank(peer);
-    struct tutti_link_state own = read_state(from);
+    struct tutti_link_state own = read_state(tutti_plane_of(control), from);
     struct tutti_fault fault = {.kind = own.is_down ? TUTTI_FAULT_LINK : TUTTI_FAULT_PATH,
                                 .rank = control->endpoint,
                                 .peer = peer};
@@ -87,7 +90,7 @@ void tutti_links_hear(struct tutti_plane *plane, struct tutti_control_socket *so
     memcpy(&state, message->body, message->header.bytes);
     state.device[sizeof state.device - 1] = '\0';
     if (message->header.kind == TUTTI_MESSAGE_LINK_QUERY) {
-        state = read_state(&state.address);
+        state = read_state(plane, &state.address);
         tutti_control_socket_send(plane, socket, TUTTI_MESSAGE_LINK_STATE, 0, &state, sizeof state);
     } else if (watch && tutti_socket_paths_match(&socket->path, &watch->path)) {
         clear_link(plane);
@@ -138,7 +141,8 @@ static bool probe_link(struct tutti_investigation *investigation)
 static void report_dead_link(struct tutti_plane *plane, int64_t silent_ns)
 {
     const struct tutti_link_watch *watch = plane->investigation.watch;
-    struct tutti_link_state ends[] = {read_state(&watch->path.from), plane->investigation.theirs};
+    struct tutti_link_state ends[] = {read_state(plane, &watch->path.from),
+                                      plane->investigation.theirs};
     int ranks[] = {plane->control.endpoint, watch->peer};
     int first = ends[1].is_down && !ends[0].is_down;
     struct tutti_fault fault = {.kind = ends[first].is_down ? TUTTI_FAULT_LINK : TUTTI_FAULT_PATH,

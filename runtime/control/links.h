@@ -46,7 +46,7 @@ void tutti_control_watch_port(struct tutti_control *control, struct tutti_port_w
 void tutti_control_unwatch_port(struct tutti_control *control, struct tutti_port_watch *watch);
 
 /* What is at fault when a socket from that address broke with that errno. */
-struct tutti_fault tutti_fault_of_socket(const struct tutti_control *control, int peer,
+struct tutti_fault tutti_fault_of_socket(struct tutti_control *control, int peer,
                                          const struct tutti_address *from, int code);
 
 #endif

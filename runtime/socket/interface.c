@@ -1,6 +1,5 @@
 #include "runtime/socket/interface.h"
 
-#include <fcntl.h>
 #include <ifaddrs.h>
 #include <limits.h>
 #include <net/if.h>
@@ -284,7 +283,8 @@ struct tutti_addresses tutti_interfaces_choose(const struct tutti_settings *sett
     tutti_interfaces_read(interfaces);
     const struct tutti_interface *first = tutti_interfaces_find(interfaces, preferred);
     const char *names[TUTTI_MOST_ADDRESSES] = {first ? first->name : ""};
-    int count = !first || first->is_up;
+    /* An address may also go away with its link. */
+    int count = first ? first->is_up : tutti_interface_prefix_bits(preferred) > 0;
     for (int i = 0; i < interfaces->count && count < TUTTI_MOST_ADDRESSES; i++) {
         const struct tutti_interface *other = &interfaces->at[i];
         bool is_new = true;
@@ -297,47 +297,4 @@ struct tutti_addresses tutti_interfaces_choose(const struct tutti_settings *sett
         }
     }
     return chosen;
-}
-
-/* Linux takes the greater of an interface's own value and that of "all". */
-static int read_sysctl(const char *interface, const char *name)
-{
-    int value = 0;
-    for (int i = 0; i < 2; i++) {
-        char path[PATH_MAX], digit = '0';
-        snprintf(path, sizeof path, "/proc/sys/net/ipv4/conf/%s/%s", i ? "all" : interface, name);
-        int file = TUTTI_ABOVE_STANDARD_STREAMS(open(path, O_RDONLY | O_CLOEXEC));
-        if (file >= 0 && read(file, &digit, 1) == 1)
-            value = TUTTI_MAX(value, digit - '0');
-        tutti_socket_close(&file);
-    }
-    return value;
-}
-
-/* A tied socket hears only its own interface. By default, though, each answers ARP for the others'
- * addresses too, and a strict reverse path filter drops what comes to any but the first. */
-static bool receives_its_own(const struct tutti_interface *interface)
-{
-    return interface->address.family == AF_INET6 ||
-           (read_sysctl(interface->name, "arp_ignore") > 0 &&
-            read_sysctl(interface->name, "rp_filter") != 1);
-}
-
-void tutti_interface_tie(int fd, const struct tutti_address *own, const struct tutti_address *peer)
-{
-    if (own->family == AF_UNIX || tutti_address_is_loopback(own) || tutti_address_is_wildcard(own))
-        return;
-    struct tutti_interfaces interfaces;
-    tutti_interfaces_read(&interfaces);
-    const struct tutti_interface *interface = tutti_interfaces_find(&interfaces, own);
-    if (!interface || (peer && (tutti_interfaces_find(&interfaces, peer) ||
-                                !tutti_interface_is_on_link(interface, peer))))
-        return;
-    bool is_shared = false;
-    for (int i = 0; i < interfaces.count; i++)
-        is_shared |= tutti_interface_is_on_link(&interfaces.at[i], own) &&
-                     strcmp(interfaces.at[i].name, interface->name) != 0;
-    /* Before Linux 5.7 this needs a privilege, and without it the routes decide. */
-    if (is_shared && receives_its_own(interface))
-        (void)setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, interface->name, strlen(interface->name));
 }

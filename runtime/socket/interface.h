@@ -66,8 +66,4 @@ struct tutti_addresses tutti_interfaces_choose(const struct tutti_settings *sett
                                                const struct tutti_address *preferred,
                                                struct tutti_interfaces *interfaces);
 
-/* Linux picks the interface by the destination alone, whatever address a socket has. Where several
- * share a subnet, this ties the socket to the one that has `own`. `peer` is NULL for a listener. */
-void tutti_interface_tie(int fd, const struct tutti_address *own, const struct tutti_address *peer);
-
 #endif

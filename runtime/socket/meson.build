@@ -7,5 +7,6 @@ runtime_sources += files(
   'route.c',
   'silence.c',
   'socket.c',
+  'tie.c',
   'token.c',
 )

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/clock.h"
-#include "runtime/socket/interface.h"
+#include "runtime/socket/tie.h"
 #include "support/array.h"
 #include "support/standard_streams.h"
 
@@ -61,7 +61,7 @@ int tutti_socket_listen(struct tutti_address *address)
         try_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     if (address->family == AF_INET6)
         try_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-    tutti_interface_tie(fd, address, NULL);
+    tutti_socket_tie(fd, address, NULL);
     if (!bind_to(fd, address) || listen(fd, SOMAXCONN) != 0 ||
         (address->family != AF_UNIX && !tutti_socket_address(fd, address)))
         tutti_socket_close(&fd);
@@ -98,7 +98,7 @@ static bool bind_source(int fd, const struct tutti_address *from, const struct t
     source.port = 0;
     /* Leaves the port to connect(), which can use one port towards many peers. */
     try_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
-    tutti_interface_tie(fd, &source, to);
+    tutti_socket_tie(fd, &source, to);
     return bind_to(fd, &source);
 }
 

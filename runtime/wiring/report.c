@@ -5,8 +5,8 @@
 #include "runtime/control/uneven.h"
 #include "runtime/cuda/executor.h"
 #include "runtime/identity.h"
-#include "runtime/socket/interface.h"
 #include "runtime/socket/socket.h"
+#include "runtime/socket/tie.h"
 #include "runtime/transport/network.h"
 #include "runtime/transport/verbs/load.h"
 #include "runtime/wiring/findings.h"
@@ -122,6 +122,13 @@ static void report_nics(struct reporter *reporter)
         struct tutti_found_device *device = &reporter->devices[reporter->count];
         if (!interfaces[i].is_own && !interfaces[i].is_offered)
             continue;
+        if (!interfaces[i].is_own && !tutti_interface_carries_its_sockets(&interfaces[i])) {
+            tutti_log(control->settings, TUTTI_LOG_INFO,
+                      "rank %d: TCP cannot use %s, which shares a subnet, without arp_ignore=1 or "
+                      "routes by source",
+                      control->endpoint, interfaces[i].name);
+            continue;
+        }
         tutti_discover_interface(control->settings->system_root, interfaces[i].name,
                                  interfaces[i].index, device);
         if (!interfaces[i].is_own && !device->nic.mbit_per_s && !device->depth)

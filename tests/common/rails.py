@@ -62,7 +62,8 @@ class RailHost(Namespace):
         ip(f"link set {self.ports[rail]} down")
 
     def switch_off(self, rail):
-        self.ip(f"link set eth{rail} down")
+        """It loses its address too, as under a network manager."""
+        self.ip(f"link set eth{rail} down", f"address flush dev eth{rail}")
 
     def cut_off(self, rail):
         """The NIC keeps its carrier, and its packets vanish."""

@@ -145,6 +145,7 @@ class Slurm(ClusterTest):
             (TREE + "SwitchName=leaf1 Nodes=z", "line 6: leaf1 is defined twice"),
             (TREE + "SwitchName=p Switches=q\nSwitchName=q Switches=p", "its own child"),
             (TREE + "SwitchName=p Nodes=z LinkSpeed=100G", "LinkSpeed '100G'"),
+            (TREE + 'SwitchName="p Nodes=z"', "line 6: 'p Nodes=z' is not one name"),
             (TREE + "Include more.conf", "Include is not followed"),
             (TREE + "SwitchName=p Nodes=z[1-999999]", "past the limit"),
             (TREE + "SwitchName=island Nodes=z", "z/rank0"),

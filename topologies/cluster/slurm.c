@@ -132,6 +132,8 @@ static void check_record(struct reader *reader, const struct record *record)
             reader->wiring,
             "line %d: it has no SwitchName or BlockName; a line that goes on ends with \\",
             record->line);
+    else if (name && strpbrk(name, "=" SPACES))
+        tutti_wiring_refuse(reader->wiring, "line %d: '%.64s' is not one name", record->line, name);
     else if (name && strlen(name) > TUTTI_HOST_NAME_BYTES)
         tutti_wiring_refuse(reader->wiring, "line %d: a name is past the limit of %d characters",
                             record->line, TUTTI_HOST_NAME_BYTES);

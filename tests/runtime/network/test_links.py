@@ -131,7 +131,7 @@ class DeadLinks(LinksTest):
         self.assert_link(self.break_link(RailHost.unplug, 0, 0), 0, 0)
 
     def test_a_nic_is_switched_off(self):
-        self.assert_link(self.break_link(RailHost.switch_off, 2, 1), 2, 1)
+        self.assert_link(self.break_link(RailHost.switch_off, 2, 0), 2, 0)
 
     def test_one_of_two_nics_in_a_subnet_is_unplugged(self):
         self.assert_link(self.break_link(RailHost.unplug, 1, 0, one_subnet=True), 1, 0)

@@ -86,6 +86,10 @@ class ProbesTest(MembersTest):
         self.hosts = hosts.make_hosts(self, 3)
         for rail in (1, 2):
             self.add_rail(rail, "10.5.0.")
+        # TCP would leave by the first of the two, whatever its address.
+        self.assertEqual(self.networks(self.run_job()), self.rails(0, 1))
+        for host in self.hosts:
+            self.execute(*host.prefix, "sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore")
         self.assertEqual(self.networks(self.run_job()), self.rails(0, 1, 2))
 
     def test_namespaces_of_one_machine_are_hosts_though_their_names_are_equal(self):
