@@ -89,7 +89,9 @@ bool matrices_run(struct rank *rank, const struct matrix *matrices, int count,
     struct matrix_call calls[MATRIX_MOST_CALLS];
     for (int i = 0; i < count; i++)
         open_call(rank, &matrices[i], &calls[i]);
-    bool is_right = make_calls(rank, calls, count, (int)((matrices->seed + rank->number) % 3));
+    bool is_right = matrices->make_call ? matrices->make_call(rank, &calls->arguments)
+                                        : make_calls(rank, calls, count,
+                                                     (int)((matrices->seed + rank->number) % 3));
     for (int i = 0; i < count; i++)
         if (!close_call(rank, &calls[i]))
             is_right = rank_fail(rank, "matrix %d has wrong bytes", (int)matrices[i].seed);
@@ -194,9 +196,8 @@ static int add_node(struct tutti_topology *topology, enum tutti_node_kind kind,
     return node;
 }
 
-/* Each rank has two NICs of its own, so that its blocks are striped too. The caller frees the
- * setting. */
-static char *two_hosts(int ranks)
+/* Each rank has two NICs of its own, so that its blocks are striped too. */
+char *matrices_two_hosts(int ranks)
 {
     struct tutti_topology *topology;
     char *setting;
@@ -222,11 +223,11 @@ static char *two_hosts(int ranks)
 void test_matrices_spread_over_nics(void **state)
 {
     const struct platform *platform = *state;
-    char *topology = two_hosts(platform->brief ? 4 : MATRIX_MOST_RANKS);
+    char *topology = matrices_two_hosts(platform->brief ? 4 : MATRIX_MOST_RANKS);
     job_run(&(struct job){platform, platform->brief ? 4 : MATRIX_MOST_RANKS,
                           .settings = SETTINGS(topology), .body = changing_matrices});
     free(topology);
-    topology = two_hosts(4);
+    topology = matrices_two_hosts(4);
     if (!platform->device)
         job_run(
             &(struct job){platform, 4, .settings = SETTINGS(topology), .body = long_after_short});

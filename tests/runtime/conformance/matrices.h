@@ -9,6 +9,8 @@ enum { MATRIX_MOST_RANKS = 7, MATRIX_MOST_CALLS = 2 };
 struct matrix {
     uint64_t seed; /* of the data, and of how each rank makes the call */
     bool in_place;
+    /* Unless it is NULL, this makes the only call. */
+    bool (*make_call)(struct rank *rank, const struct tutti_arguments *arguments);
     size_t bytes[MATRIX_MOST_RANKS][MATRIX_MOST_RANKS];
 };
 
@@ -18,5 +20,7 @@ struct matrix matrix_draw(int ranks, uint64_t seed, int scale);
  * `algorithm` is NULL, the last must report it. */
 bool matrices_run(struct rank *rank, const struct matrix *matrices, int count,
                   const char *algorithm);
+/* The setting that makes these ranks two hosts with very slow NICs. The caller frees it. */
+char *matrices_two_hosts(int ranks);
 
 #endif

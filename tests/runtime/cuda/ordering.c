@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "support/random.h"
+#include "tests/runtime/conformance/matrices.h"
 #include "tests/runtime/cuda/tests.h"
 
 enum { RANKS = 3, COUNT = 1500, BYTES = COUNT * sizeof(uint32_t) };
@@ -117,6 +118,33 @@ void test_graphs_replay_with_new_data(void **state)
 {
     run_in_each_protocol((struct job){*state, RANKS, .body = replay_graphs},
                          "TUTTI_TEST_CUDA_FLAG_BITS=3");
+}
+
+static bool capture_and_replay(struct rank *rank, const struct tutti_arguments *arguments)
+{
+    void *replay = NULL;
+    REQUIRE(rank, begin_graph(rank, rank->stream));
+    REQUIRE_SUCCESS(rank, tutti_run(rank->comm, arguments));
+    REQUIRE(rank, end_graph(rank, rank->stream, &replay));
+    for (int round = 0; round < 2; round++)
+        REQUIRE_CUDA(rank, cuGraphLaunch, replay, rank->stream);
+    REQUIRE(rank, rank_synchronize(rank));
+    REQUIRE_CUDA(rank, cuGraphExecDestroy, replay);
+    return true;
+}
+
+static bool replay_spread(struct rank *rank)
+{
+    struct matrix matrix = matrix_draw(rank->ranks, 0, 20000);
+    matrix.make_call = capture_and_replay;
+    return matrices_run(rank, &matrix, 1, "spread");
+}
+
+void test_a_spread_alltoallv_can_be_captured(void **state)
+{
+    char *topology = matrices_two_hosts(4);
+    job_run(&(struct job){*state, 4, .settings = SETTINGS(topology), .body = replay_spread});
+    free(topology);
 }
 
 /* Each call needs the one before, and only the communicator orders them. */

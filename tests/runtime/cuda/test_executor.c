@@ -29,6 +29,7 @@ int main(int argc, char **argv)
         TEST(test_a_killed_rank_is_named),
         TEST(test_the_self_check_finds_faults),
         TEST(test_graphs_replay_with_new_data),
+        TEST(test_a_spread_alltoallv_can_be_captured),
         TEST(test_launches_keep_their_order_across_streams),
         TEST(test_calls_back_to_back),
         TEST(test_large_groups_of_transfers),

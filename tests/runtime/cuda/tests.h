@@ -12,6 +12,7 @@
 
 /* ordering.c */
 void test_graphs_replay_with_new_data(void **state);
+void test_a_spread_alltoallv_can_be_captured(void **state);
 void test_launches_keep_their_order_across_streams(void **state);
 void test_calls_back_to_back(void **state);
 void test_large_groups_of_transfers(void **state);
