@@ -71,10 +71,15 @@ static enum tutti_status report(const struct tutti_invocation *call, const char 
 
 static enum tutti_status write_out(const struct settings *settings,
                                    const struct tutti_msccl_options *options,
-                                   const struct tutti_algorithm *algorithm,
+                                   struct tutti_algorithm *algorithm,
                                    struct tutti_export_summary *summary, struct tutti_error *err)
 {
     if (settings->format == EXPANDED) {
+        /* Readers that know only version 1 refuse a file whose claims have this scope. */
+        if (algorithm->claims && algorithm->claims->scope.rule == TUTTI_ROUTES_ANY) {
+            tutti_claims_destroy(algorithm->claims);
+            algorithm->claims = NULL;
+        }
         snprintf(summary->text, sizeof summary->text, "'%.100s' with all its %zu sends",
                  algorithm->name, algorithm->send_count);
         return tutti_algorithm_save(algorithm, settings->output, err);
