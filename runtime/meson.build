@@ -51,6 +51,7 @@ runtime_sources = files(
   'operation.c',
   'select/ambiguity.c',
   'select/catalogue.c',
+  'select/classics.c',
   'select/entry.c',
   'select/host_layout.c',
   'select/host_time.c',

@@ -5,11 +5,14 @@
 
 #include "algorithms/table.h"
 #include "ir/compose.h"
+#include "ir/sum_tree.h"
+#include "runtime/select/policy.h"
 #include "support/array.h"
 
 struct spread {
     const struct tutti_host_layout *layout;
     enum tutti_layout_view view;
+    const struct tutti_sum_tree *sum_tree; /* or NULL */
     struct tutti_algorithm *algorithm;
     int chunk, source, sink; /* the last two are ranks, or TUTTI_EVERY_RANK for the sink */
     bool is_reversed;
@@ -214,6 +217,44 @@ static void spread_tree(struct spread *spread)
     send_to_subtree(spread, tree, parent, 1 << 30, 1 << 30);
 }
 
+/* The rank that makes a chunk's sum, unless one of its ranks makes the sum above it. The height
+ * keeps the sums of different chunks and levels from falling on the same ranks. */
+static int maker_of(const struct spread *spread, int sum)
+{
+    const struct tutti_sum_node *node = &spread->sum_tree->nodes[sum];
+    int position = spread->chunk * node->leaf_count / spread->algorithm->chunks + node->height;
+    return spread->sum_tree->leaves[node->first_leaf + position % node->leaf_count];
+}
+
+/* All operands of a sum travel in one step, which its height gives. */
+static void send_to_operands(struct spread *spread, int sum, int rank)
+{
+    const struct tutti_sum_tree *tree = spread->sum_tree;
+    TUTTI_EACH_OPERAND (operand, tree, sum) {
+        int maker = tutti_sum_tree_contains(tree, operand, rank) ? rank : maker_of(spread, operand);
+        spread->earliest_step =
+            tree->nodes[tutti_sum_tree_top(tree)].height - tree->nodes[sum].height;
+        pass_on(spread, rank, maker);
+        send_to_operands(spread, operand, maker);
+    }
+}
+
+/* In a reduce, the rank that makes the last sum then copies it to the root. */
+static void spread_sum_tree(struct spread *spread)
+{
+    int top = tutti_sum_tree_top(spread->sum_tree), maker = maker_of(spread, top), via[3];
+    if (spread->source != TUTTI_NONE && spread->source != maker && spread->status == TUTTI_OK) {
+        struct tutti_route route =
+            tutti_host_layout_route(spread->layout, spread->view, maker, spread->source, via);
+        spread->status = tutti_algorithm_add_send(spread->algorithm, 0, TUTTI_SEND_COPY,
+                                                  spread->chunk, &route, spread->err);
+    }
+    spread->first_step = spread->is_reversed ? 1 : spread->first_step;
+    spread->visit++;
+    start_at(spread, maker);
+    send_to_operands(spread, top, maker);
+}
+
 /* How a classic does a collective. It has no form where `send` is NULL. */
 struct form {
     void (*send)(struct spread *spread);
@@ -306,6 +347,25 @@ static enum tutti_status create(struct tutti_host_layout *layout, const char *na
         name, shifts, collective, collective == TUTTI_ALLREDUCE ? layout->ranks : 1, out, err);
 }
 
+/* Takes over the spread's algorithm. */
+static enum tutti_status deliver(struct spread *spread, struct form form,
+                                 struct tutti_algorithm **out)
+{
+    enum tutti_collective collective = spread->algorithm->collective;
+    spread->arrivals = tutti_array_create(spread->layout->ranks, sizeof *spread->arrivals);
+    if (!spread->arrivals)
+        spread->status = tutti_fail_memory(spread->err, "building a classic algorithm");
+    if (spread->arrivals && tutti_collective_reduces(collective)) {
+        spread_chunks(spread, form, true);
+        tutti_algorithm_reverse_steps(spread->algorithm);
+    }
+    if (spread->arrivals &&
+        (collective == TUTTI_ALLREDUCE || !tutti_collective_reduces(collective)))
+        spread_chunks(spread, form, false);
+    free(spread->arrivals);
+    return tutti_algorithm_deliver(spread->status, spread->algorithm, out, spread->err);
+}
+
 enum tutti_status
 tutti_large_classic_build(struct tutti_host_layout *layout, const struct tutti_engine *classic,
                           enum tutti_collective collective, int root, struct tutti_algorithm **out,
@@ -314,18 +374,22 @@ tutti_large_classic_build(struct tutti_host_layout *layout, const struct tutti_e
     struct form form = form_of(layout, classic, collective);
     struct spread spread = {.layout = layout, .view = form.view, .err = err};
     TUTTI_TRY(create(layout, classic->name, form, collective, root, &spread.algorithm, err));
-    spread.arrivals = tutti_array_create(layout->ranks, sizeof *spread.arrivals);
-    if (!spread.arrivals)
-        spread.status = tutti_fail_memory(err, "building a classic algorithm");
-    if (spread.arrivals && tutti_collective_reduces(collective)) {
-        spread_chunks(&spread, form, true);
-        tutti_algorithm_reverse_steps(spread.algorithm);
-    }
-    if (spread.arrivals && (collective == TUTTI_ALLREDUCE || !tutti_collective_reduces(collective)))
-        spread_chunks(&spread, form, false);
-    free(spread.arrivals);
     /* A cycle leaves each host by one NIC, so each rail gets a copy. */
     bool has_copies = form.view != TUTTI_VIEW_HOSTS && !tutti_collective_is_flow(collective);
     *copies = (struct tutti_lowered_copies){has_copies ? layout->rails : 1, layout->successors};
-    return tutti_algorithm_deliver(spread.status, spread.algorithm, out, err);
+    return deliver(&spread, form, out);
+}
+
+enum tutti_status tutti_large_classic_build_under(struct tutti_host_layout *layout,
+                                                  const struct tutti_sum_tree *sum_tree,
+                                                  enum tutti_collective collective, int root,
+                                                  struct tutti_algorithm **out,
+                                                  struct tutti_error *err)
+{
+    struct form form = {spread_sum_tree, TUTTI_SELECT_SUM_TREE_CHUNKS, TUTTI_VIEW_HOSTS};
+    struct spread spread = {.layout = layout, .view = form.view, .sum_tree = sum_tree, .err = err};
+    TUTTI_TRY(
+        create(layout, tutti_engine_direct.name, form, collective, root, &spread.algorithm, err));
+    spread.status = tutti_sum_tree_copy(sum_tree, NULL, &spread.algorithm->sum_tree, err);
+    return deliver(&spread, form, out);
 }

@@ -12,6 +12,9 @@
 #define TUTTI_SELECT_MANY_RANKS 128
 /* The most rails that such a classic gives a chunk each. No host has more NICs. */
 #define TUTTI_SELECT_MOST_RAILS 16
+/* Its chunks under a summation tree. A sum of the default tree has at most this many operands, so
+ * the rank that makes one takes in no more than the message for it. */
+#define TUTTI_SELECT_SUM_TREE_CHUNKS 16
 
 /* This much of a folder is read when it is loaded, and so survives the folder's removal. The folder
  * of a large cluster has gigabytes, of which a job uses little, so the rest is read on first use.

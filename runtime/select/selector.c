@@ -1,11 +1,10 @@
 #include "runtime/select/selector.h"
 
-#include "algorithms/invariant/classics.h"
-#include "ir/verify.h"
+#include "algorithms/classic.h"
 #include "runtime/select/ambiguity.h"
+#include "runtime/select/classics.h"
+#include "runtime/select/host_layout.h"
 #include "runtime/select/invariant.h"
-#include "runtime/select/large_classics.h"
-#include "runtime/select/machine.h"
 #include "runtime/select/policy.h"
 #include "runtime/select/roots.h"
 #include "runtime/select/synthesized.h"
@@ -225,62 +224,6 @@ static void consider(struct search *search, struct tutti_select_candidate *candi
     }
 }
 
-static bool is_large(const struct search *search)
-{
-    return search->selector->layout && !search->sum_tree;
-}
-
-static enum tutti_status build_algorithm(struct search *search, const struct tutti_engine *classic,
-                                         struct tutti_algorithm **out,
-                                         struct tutti_lowered_copies *copies,
-                                         struct tutti_error *err)
-{
-    struct tutti_selector *selector = search->selector;
-    if (is_large(search) &&
-        tutti_large_classic_exists(selector->layout, classic, search->call->kind))
-        return tutti_large_classic_build(selector->layout, classic, search->call->kind,
-                                         search->call->root, out, copies, err);
-    if (!selector->routes)
-        TUTTI_TRY(
-            tutti_rank_set_routes(&selector->rank_set, selector->device, &selector->routes, err));
-    struct tutti_problem problem = {selector->routes, search->call->kind,
-                                    .root = search->call->root};
-    return search->sum_tree
-               ? tutti_classic_build_under(classic, &problem, search->sum_tree, NULL, out, err)
-               : classic->build_fixed(&problem, NULL, out, err);
-}
-
-static enum tutti_status build_classic(struct search *search, const struct tutti_engine *classic,
-                                       struct tutti_error *err)
-{
-    struct tutti_selector *selector = search->selector;
-    struct tutti_algorithm *algorithm;
-    struct tutti_entry *entry;
-    struct tutti_lowered_copies copies = {0};
-    TUTTI_TRY(build_algorithm(search, classic, &algorithm, &copies, err));
-    enum tutti_status status = tutti_algorithm_rename(algorithm, err, "%s", classic->name);
-    if (status == TUTTI_OK)
-        status = tutti_algorithm_verify(algorithm, err);
-    if (status != TUTTI_OK) {
-        tutti_algorithm_destroy(algorithm);
-        return status;
-    }
-    TUTTI_TRY(tutti_entry_create(algorithm, NULL, &entry, err));
-    if (selector->device == TUTTI_DEVICE_CUDA)
-        status = tutti_rank_set_charge_peers(&selector->rank_set, algorithm, &entry->cost, err);
-    struct tutti_host_work host_work = {0};
-    if (selector->cores)
-        status = tutti_host_work_measure(algorithm, &host_work, err);
-    if (status == TUTTI_OK)
-        status = tutti_selector_add_candidate(selector, entry, TUTTI_ORIGIN_CLASSIC, err);
-    if (status == TUTTI_OK) {
-        selector->candidates->host_work = host_work;
-        selector->candidates->copies = copies;
-    }
-    tutti_entry_release(entry);
-    return status;
-}
-
 /* Returns TUTTI_ERR_UNSUPPORTED if the classic cannot do this collective on these ranks. */
 static enum tutti_status find_classic(struct search *search, const struct tutti_engine *classic,
                                       struct tutti_select_candidate **out, struct tutti_error *err)
@@ -291,7 +234,8 @@ static enum tutti_status find_classic(struct search *search, const struct tutti_
             entry->root == search->call->root)
             return TUTTI_OK;
     }
-    TUTTI_TRY(build_classic(search, classic, err));
+    TUTTI_TRY(tutti_selector_build_classic(search->selector, classic, search->call,
+                                           search->sum_tree, err));
     *out = search->selector->candidates;
     (*out)->classic = classic;
     return TUTTI_OK;
@@ -311,28 +255,6 @@ static enum tutti_status search_by_name(struct search *search, const char *name,
         return status;
     tutti_error_set(&search->why_not, "'%s': %s", name, err->message);
     return TUTTI_OK;
-}
-
-static bool is_affordable(const struct search *search, const struct tutti_engine *classic)
-{
-    const struct tutti_rank_set *rank_set = &search->selector->rank_set;
-    bool on_gpus = search->selector->device == TUTTI_DEVICE_CUDA;
-    if (is_large(search))
-        return tutti_large_classic_exists(search->selector->layout, classic, search->call->kind);
-    /* A connection between host buffers is not tied to one NIC, so rails would only add
-     * connections. */
-    if (classic->follows_rails)
-        return on_gpus && !search->sum_tree;
-    if (rank_set->ranks <= TUTTI_SELECT_FEW_RANKS)
-        return true;
-    if (search->sum_tree)
-        return tutti_classic_follows_any_tree(classic);
-    if (tutti_collective_is_flow(search->call->kind))
-        return classic->scales_for_flows;
-    /* The two that follow rails take the place of these, so that no more are built. */
-    if (classic->has_rail_form)
-        return !on_gpus || !tutti_rank_set_spans_hosts(rank_set);
-    return classic->scales;
 }
 
 /* In these algorithms every rank reduces the whole message. Past the executor's size, that also
@@ -358,7 +280,8 @@ static enum tutti_status search_classics(struct search *search, struct tutti_err
         return TUTTI_OK;
     for (const struct tutti_engine *const *classic = tutti_classics; *classic; classic++) {
         struct tutti_select_candidate *candidate;
-        enum tutti_status status = is_affordable(search, *classic)
+        enum tutti_status status = tutti_selector_affords_classic(search->selector, *classic,
+                                                                  search->call, search->sum_tree)
                                        ? find_classic(search, *classic, &candidate, err)
                                        : TUTTI_ERR_UNSUPPORTED;
         if (status == TUTTI_OK)

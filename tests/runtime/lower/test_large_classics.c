@@ -3,10 +3,12 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <string.h>
 
 #include <cmocka.h>
 
 #include "algorithms/classic.h"
+#include "ir/sum_tree.h"
 #include "ir/verify.h"
 #include "runtime/select/large_classics.h"
 #include "runtime/select/selector.h"
@@ -158,6 +160,34 @@ static void every_collective_is_planned_past_the_limit_on_routes(void **state)
     tutti_program_destroy(plan(32769, TUTTI_ALLTOALL, 1234, "halving-doubling"));
 }
 
+/* The selector verifies each classic against the tree that it declares. */
+static void invariant_sums_are_planned_past_the_limit_on_routes(void **state)
+{
+    (void)state;
+    enum { RANKS = 2897 };
+    struct tutti_identity *identities = test_calloc(RANKS, sizeof *identities);
+    for (int i = 0; i < RANKS; i++)
+        identities[i].machine = i % 400;
+    struct tutti_settings settings = {.invariant = true};
+    struct tutti_selector selector = {
+        {identities, .ranks = RANKS}, TUTTI_DEVICE_CUDA, &settings, .quiet = true};
+    struct tutti_signature call = {.count = 1 << 20, .type = TUTTI_FLOAT32};
+    struct tutti_choice choice = {0};
+    for (call.kind = TUTTI_REDUCE; call.kind <= TUTTI_ALLREDUCE; call.kind++) {
+        call.root = call.kind == TUTTI_REDUCE ? 77 : 0;
+        assert_int_equal(tutti_selector_choose(&selector, &call, &choice, NULL), TUTTI_OK);
+        assert_int_equal(choice.candidate->entry->sum_tree, tutti_sum_tree_hash(selector.sum_tree));
+        /* One rank that made all the sums above it would reduce over 30 messages. */
+        assert_true(choice.candidate->entry->cost.reduced < 5);
+    }
+    struct tutti_error err;
+    call.kind = TUTTI_REDUCESCATTER;
+    assert_int_equal(tutti_selector_choose(&selector, &call, &choice, &err), TUTTI_ERR_INPUT);
+    assert_non_null(strstr(err.message, "use an allreduce"));
+    tutti_selector_clear(&selector);
+    test_free(identities);
+}
+
 /* A job that has lost one GPU must not fall back to one NIC of each host. */
 static void uneven_hosts_share_the_network_among_their_gpus(void **state)
 {
@@ -182,6 +212,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_is_right_on_any_hosts),
         cmocka_unit_test(every_collective_is_planned_past_the_limit_on_routes),
+        cmocka_unit_test(invariant_sums_are_planned_past_the_limit_on_routes),
         cmocka_unit_test(uneven_hosts_share_the_network_among_their_gpus),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
