@@ -33,8 +33,9 @@
 #define TUTTI_BUILD_LEAST_REROUTING_GAIN 1.01
 #define TUTTI_BUILD_MOST_REROUTED_SENDS (1 << 17)
 /* In the first pass a resource at 7/8 of the peak costs 1/e of one at the peak, and in the last
- * one at 63/64 does. */
+ * one at 63/64 does. Passes end once so many in a row have gained nothing. */
 #define TUTTI_BUILD_REROUTING_PASSES 8
+#define TUTTI_BUILD_REROUTING_PATIENCE 2
 #define TUTTI_BUILD_REROUTING_STEEPNESS 8.0
 /* What a search finds depends a little on which of the equivalent roots it is given. So up to this
  * many ranks each root gets its own. Beyond, a few roots of each class do, fewer as searches take

@@ -125,8 +125,9 @@ void tutti_team_clear(struct tutti_team *team)
     *team = (struct tutti_team){0};
 }
 
-void tutti_team_add_load(const struct tutti_team *team, int member, int link, double bytes,
-                         double *us_per_byte)
+/* `us_per_byte` is by resource of the machine, and `bytes` for each byte of the message. */
+static void add_load(const struct tutti_team *team, int member, int link, double bytes,
+                     double *us_per_byte)
 {
     const struct tutti_topology *machine = team->routes->topology;
     int real = team->members[member].links[link];
@@ -150,7 +151,7 @@ static enum tutti_status add_part(const struct tutti_team *team, int member,
     double chunks = (double)part->chunks *
                     tutti_collective_message_blocks(part->collective, topology->rank_count);
     for (int link = 0; link < topology->link_count; link++)
-        tutti_team_add_load(team, member, link, (double)load[link] / chunks, us_per_byte);
+        add_load(team, member, link, (double)load[link] / chunks, us_per_byte);
     free(load);
     return TUTTI_OK;
 }

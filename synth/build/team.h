@@ -56,9 +56,4 @@ void tutti_team_plans_clear(struct tutti_team_plans *plans, const struct tutti_t
 /* INFINITY if there is no plan. */
 double tutti_team_plans_least_us_per_byte(const struct tutti_team_plans *plans);
 
-/* Adds to `us_per_byte`, by resource of the machine, the time that so many bytes take for each byte
- * of the message on one link of a member. */
-void tutti_team_add_load(const struct tutti_team *team, int member, int link, double bytes,
-                         double *us_per_byte);
-
 #endif

@@ -4,7 +4,6 @@
 #include "synth/build/team_routing.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "ir/claims.h"
 #include "ir/compose.h"
@@ -19,42 +18,65 @@ struct choice {
     int count, chosen, best;
 };
 
+struct resource_state {
+    double us_per_byte; /* its load */
+    double weight;      /* its term of the sum */
+    /* What a send of the present member adds to the load, and by what it multiplies the weight. */
+    double added, growth;
+};
+
 struct router {
     const struct tutti_team *team;
     struct choice *choices; /* by member, step and send */
     size_t count;
-    double *us_per_byte; /* by resource of the machine */
-    double steepness;    /* for a load of 1 us per byte */
-    double peak;
+    struct resource_state *states; /* by resource of the machine */
+    const int *links;              /* of the present member */
 };
 
-static void load_route(struct router *router, const struct choice *choice, double sign)
+static void set_growth(struct router *router, int resource, double bytes, double steepness)
 {
-    const struct tutti_route *route = &choice->first[choice->chosen];
-    for (int hop = 0; hop <= route->via_count; hop++)
-        tutti_team_add_load(router->team, choice->member, route->resources[hop],
-                            sign * choice->bytes, router->us_per_byte);
-}
-
-static double price_resource(const struct router *router, int resource, double bytes)
-{
-    double added =
+    const double most_exponent = 200; /* keeps the weights finite */
+    struct resource_state *state = &router->states[resource];
+    state->added =
         bytes * 1e3 / (double)tutti_resource_kb_per_s(router->team->routes->topology, resource);
-    double exponent = router->steepness * (router->us_per_byte[resource] - router->peak);
-    return exp(exponent + router->steepness * added) - exp(exponent);
+    state->growth = exp(fmin(steepness * state->added, most_exponent));
 }
 
-static double price_route(const struct router *router, const struct choice *choice, int number)
+static void turn_to_member(struct router *router, const struct choice *choice, double steepness)
 {
     const struct tutti_topology *machine = router->team->routes->topology;
-    const struct tutti_route *route = &choice->first[number];
+    const struct tutti_team_member *member = &router->team->members[choice->member];
+    router->links = member->links;
+    for (int i = 0; i < member->group->routes->topology->link_count; i++) {
+        int link = member->links[i];
+        set_growth(router, link, choice->bytes, steepness);
+        for (int at = machine->limit_start[link]; at < machine->limit_start[link + 1]; at++)
+            set_growth(router, machine->link_count + machine->link_limits[at], choice->bytes,
+                       steepness);
+    }
+}
+
+static double visit_resource(struct resource_state *state, int change)
+{
+    if (change != 0) {
+        state->us_per_byte += change * state->added;
+        state->weight = change > 0 ? state->weight * state->growth : state->weight / state->growth;
+    }
+    return state->weight * (state->growth - 1);
+}
+
+/* Adds a send to the route for a `change` of 1, or removes one for -1. Returns the price of one
+ * more. */
+static inline double visit_route(struct router *router, const struct tutti_route *route, int change)
+{
+    const struct tutti_topology *machine = router->team->routes->topology;
     double price = 0;
     for (int hop = 0; hop <= route->via_count; hop++) {
-        int link = router->team->members[choice->member].links[route->resources[hop]];
-        price += price_resource(router, link, choice->bytes);
+        int link = router->links[route->resources[hop]];
+        price += visit_resource(&router->states[link], change);
         for (int at = machine->limit_start[link]; at < machine->limit_start[link + 1]; at++)
-            price += price_resource(router, machine->link_count + machine->link_limits[at],
-                                    choice->bytes);
+            price += visit_resource(&router->states[machine->link_count + machine->link_limits[at]],
+                                    change);
     }
     return price;
 }
@@ -62,42 +84,50 @@ static double price_route(const struct router *router, const struct choice *choi
 /* The routes of a pair come best first, and a later one must be clearly cheaper. */
 static void move_send(struct router *router, struct choice *choice)
 {
-    load_route(router, choice, -1);
+    visit_route(router, &choice->first[choice->chosen], -1);
     double least = INFINITY;
     for (int number = 0; number < choice->count; number++) {
-        double price = price_route(router, choice, number);
+        double price = visit_route(router, &choice->first[number], 0);
         if (price < least * (1 - 1e-6)) {
             least = price;
             choice->chosen = number;
         }
     }
-    load_route(router, choice, 1);
+    visit_route(router, &choice->first[choice->chosen], 1);
 }
 
-static void find_peak(struct router *router)
+/* With a steepness of 0 it only puts each send on its route. Returns the highest load. */
+static double run_pass(struct router *router, double steepness, double peak)
 {
-    router->peak = 0;
-    for (int i = 0; i < tutti_resource_count(router->team->routes->topology); i++)
-        router->peak = fmax(router->peak, router->us_per_byte[i]);
+    int resources = tutti_resource_count(router->team->routes->topology);
+    for (struct resource_state *at = router->states; at < router->states + resources; at++)
+        at->weight = exp(steepness * (at->us_per_byte - peak));
+    for (struct choice *at = router->choices; at < router->choices + router->count; at++) {
+        if (at == router->choices || at->member != at[-1].member)
+            turn_to_member(router, at, steepness);
+        if (steepness == 0)
+            visit_route(router, at->first, 1);
+        else if (at->count > 1)
+            move_send(router, at);
+    }
+    peak = 0;
+    for (int i = 0; i < resources; i++)
+        peak = fmax(peak, router->states[i].us_per_byte);
+    return peak;
 }
 
 /* Returns the least peak that it reached. */
 static double balance(struct router *router, double bound)
 {
-    for (size_t i = 0; i < router->count; i++)
-        load_route(router, &router->choices[i], 1);
-    find_peak(router);
-    double least = router->peak;
-    for (int pass = 0; pass < TUTTI_BUILD_REROUTING_PASSES && least > bound * (1 + 1e-9); pass++) {
-        router->steepness = TUTTI_BUILD_REROUTING_STEEPNESS * (pass + 1) / router->peak;
-        for (size_t i = 0; i < router->count; i++)
-            if (router->choices[i].count > 1)
-                move_send(router, &router->choices[i]);
-        find_peak(router);
-        if (router->peak >= least * (1 - 1e-9))
-            continue;
-        least = router->peak;
-        for (size_t i = 0; i < router->count; i++)
+    double peak = run_pass(router, 0, 0), least = peak;
+    for (int pass = 1, idle = 0;
+         pass <= TUTTI_BUILD_REROUTING_PASSES && idle < TUTTI_BUILD_REROUTING_PATIENCE &&
+         least > bound * (1 + 1e-9);
+         pass++) {
+        peak = run_pass(router, TUTTI_BUILD_REROUTING_STEEPNESS * pass / peak, peak);
+        idle = peak < least * (1 - 1e-9) ? 0 : idle + 1;
+        least = idle ? least : peak;
+        for (size_t i = 0; !idle && i < router->count; i++)
             router->choices[i].best = router->choices[i].chosen;
     }
     return least;
@@ -157,11 +187,11 @@ static enum tutti_status reroute(const struct tutti_team *team, const struct tut
     struct router router = {
         .team = team,
         .choices = tutti_array_create(sends, sizeof *router.choices),
-        .us_per_byte =
-            tutti_array_create(tutti_resource_count(team->routes->topology), sizeof(double)),
+        .states =
+            tutti_array_create(tutti_resource_count(team->routes->topology), sizeof *router.states),
     };
     enum tutti_status status =
-        router.choices && router.us_per_byte ? TUTTI_OK : tutti_fail_memory(err, "choosing routes");
+        router.choices && router.states ? TUTTI_OK : tutti_fail_memory(err, "choosing routes");
     double peak =
         status == TUTTI_OK && list_choices(&router, plan) ? balance(&router, bound) : INFINITY;
     if (peak * TUTTI_BUILD_LEAST_REROUTING_GAIN < *least) {
@@ -171,7 +201,7 @@ static enum tutti_status reroute(const struct tutti_team *team, const struct tut
         *least = plan->us_per_byte = peak;
     }
     free(router.choices);
-    free(router.us_per_byte);
+    free(router.states);
     return status;
 }
 

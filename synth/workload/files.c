@@ -155,6 +155,7 @@ static enum tutti_status report_gaps(const struct reader *reader, struct tutti_e
     const struct tutti_workload *workload = reader->workload;
     const char *const causes[] = {
         [TUTTI_OMITTED_POINT_TO_POINT] = "sends and uneven alltoalls, which use no algorithm file",
+        [TUTTI_OMITTED_UNKNOWN] = "calls of no known collective",
         [TUTTI_OMITTED_WITHOUT_SIZE] =
             reader->trace_count ? "calls of no known size; profile with record_shapes=True"
                                 : "calls of no known size",

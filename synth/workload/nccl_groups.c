@@ -160,8 +160,8 @@ static enum tutti_status add_gpu(const struct tutti_nccl_log *log, struct tutti_
 enum tutti_status tutti_nccl_log_finish(struct tutti_nccl_log *log, struct tutti_workload *workload,
                                         struct tutti_error *err)
 {
-    workload->omitted[TUTTI_OMITTED_POINT_TO_POINT] += log->sends;
-    workload->omitted[TUTTI_OMITTED_WITHOUT_SIZE] += log->unsized_calls;
+    for (size_t i = 0; i < TUTTI_LENGTH(log->omitted); i++)
+        workload->omitted[i] += log->omitted[i];
     TUTTI_TRY(place_gpus(log, workload->machine, err));
     struct resolved *handles = tutti_array_create(log->handle_count, sizeof *handles);
     int *work = tutti_array_create(workload->machine->rank_count, sizeof *work);

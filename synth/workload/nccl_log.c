@@ -170,7 +170,8 @@ static enum tutti_status read_call(struct tutti_nccl_log *log, const struct line
     enum tutti_operation_class class =
         tutti_operation_classify(line->message + 1, &call.collective);
     uint64_t count, type, root = 0, pointer, ranks;
-    log->sends += class == TUTTI_OPERATION_SEND;
+    log->omitted[TUTTI_OMITTED_POINT_TO_POINT] += class == TUTTI_OPERATION_SEND;
+    log->omitted[TUTTI_OMITTED_UNKNOWN] += class == TUTTI_OPERATION_UNKNOWN;
     if (class != TUTTI_OPERATION_COLLECTIVE || !read_field(line, " count ", &count) ||
         !read_field(line, " datatype ", &type) || !read_field(line, " comm ", &pointer) ||
         !read_field(line, "[nranks=", &ranks) || ranks == 0 || ranks > INT32_MAX ||
@@ -178,7 +179,8 @@ static enum tutti_status read_call(struct tutti_nccl_log *log, const struct line
         return TUTTI_OK;
     double bytes = type < TUTTI_LENGTH(element_bytes) ? element_bytes[type] * (double)count : -1;
     bytes *= tutti_collective_message_blocks(call.collective, (int)ranks);
-    log->unsized_calls += bytes < 0 || bytes > TUTTI_WORKLOAD_MOST_MESSAGE_BYTES;
+    log->omitted[TUTTI_OMITTED_WITHOUT_SIZE] +=
+        bytes < 0 || bytes > TUTTI_WORKLOAD_MOST_MESSAGE_BYTES;
     if (bytes <= 0 || bytes > TUTTI_WORKLOAD_MOST_MESSAGE_BYTES)
         return TUTTI_OK;
     if (tutti_collective_has_root(call.collective) &&

@@ -29,7 +29,7 @@ struct tutti_nccl_log {
     struct tutti_logged_handle *handles;
     size_t gpu_count, gpu_capacity, handle_count, handle_capacity;
     json_t *numbers; /* of the GPUs and the handles, by the texts that name them */
-    int64_t sends, unsized_calls;
+    int64_t omitted[TUTTI_OMITTED_WITHOUT_GROUP + 1];
 };
 
 bool tutti_nccl_log_is_one(const char *text, size_t length);

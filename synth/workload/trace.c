@@ -155,8 +155,9 @@ static enum tutti_status add_call(struct reader *reader, const json_t *json,
 {
     struct tutti_workload *workload = reader->workload;
     struct tutti_trace_call found = tutti_trace_event_call(json);
-    if (found.class == TUTTI_OPERATION_SEND) {
-        workload->omitted[TUTTI_OMITTED_POINT_TO_POINT]++;
+    if (found.class != TUTTI_OPERATION_COLLECTIVE) {
+        workload->omitted[found.class == TUTTI_OPERATION_SEND ? TUTTI_OMITTED_POINT_TO_POINT
+                                                              : TUTTI_OMITTED_UNKNOWN]++;
         return TUTTI_OK;
     }
     int count = list_ranks(reader, json, found.source);

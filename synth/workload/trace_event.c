@@ -19,6 +19,7 @@ static int element_bytes(const char *type)
         {"ComplexFloat", 8},  {"ComplexDouble", 16},  {"unsigned char", 1}, {"signed char", 1},
         {"complex<float", 8}, {"complex<double", 16},
     };
+    type += strspn(type, " ");
     type += strncmp(type, "c10::", 5) == 0 ? 5 : 0;
     for (size_t i = 0; i < TUTTI_LENGTH(types); i++)
         if (strncasecmp(type, types[i].start, strlen(types[i].start)) == 0)

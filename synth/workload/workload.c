@@ -140,14 +140,19 @@ void tutti_workload_clear(struct tutti_workload *workload)
 enum tutti_operation_class tutti_operation_classify(const char *name,
                                                     enum tutti_collective *collective)
 {
+    static const char *const others[] = {"barrier", "coalesce", "init", "recv", "wait"};
     char letters[32];
     size_t length = 0, longest = 0;
+    name += strspn(name, " ");
     for (; *name && length + 1 < sizeof letters; name++)
         if (*name != '_')
             letters[length++] = (char)tolower((unsigned char)*name);
     letters[length] = '\0';
     if (strncmp(letters, "send", 4) == 0 || strncmp(letters, "alltoallv", 9) == 0)
         return TUTTI_OPERATION_SEND;
+    for (size_t i = 0; i < TUTTI_LENGTH(others); i++)
+        if (strncmp(letters, others[i], strlen(others[i])) == 0)
+            return TUTTI_OPERATION_OTHER;
     for (int i = 0; i < TUTTI_COLLECTIVE_COUNT; i++) {
         const char *known = tutti_collective_name(i);
         if (strlen(known) > longest && strncmp(letters, known, strlen(known)) == 0) {
@@ -155,7 +160,7 @@ enum tutti_operation_class tutti_operation_classify(const char *name,
             *collective = i;
         }
     }
-    return longest ? TUTTI_OPERATION_COLLECTIVE : TUTTI_OPERATION_OTHER;
+    return longest ? TUTTI_OPERATION_COLLECTIVE : TUTTI_OPERATION_UNKNOWN;
 }
 
 bool tutti_workload_group_calls(const struct tutti_workload_group *group,

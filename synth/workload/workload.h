@@ -28,6 +28,7 @@ struct tutti_workload_group {
 /* What is left out of a workload, of which the user is told. */
 enum tutti_workload_omission {
     TUTTI_OMITTED_POINT_TO_POINT,
+    TUTTI_OMITTED_UNKNOWN,
     TUTTI_OMITTED_WITHOUT_SIZE,
     TUTTI_OMITTED_WITHOUT_GROUP,
 };
@@ -70,7 +71,8 @@ void tutti_workload_clear(struct tutti_workload *workload);
 
 /* What PyTorch, NCCL or RCCL means by the name of an operation. */
 enum tutti_operation_class {
-    TUTTI_OPERATION_OTHER,
+    TUTTI_OPERATION_OTHER, /* it moves no message of its own, as a wait or a barrier */
+    TUTTI_OPERATION_UNKNOWN,
     TUTTI_OPERATION_COLLECTIVE,
     TUTTI_OPERATION_SEND
 };

@@ -149,6 +149,7 @@ class Traces(Workload):
             (trace([record("allreduce", [1, 9], 1)]), "rank 9"),
             (trace([annotation("nccl:all_reduce")]), "record_shapes=True"),
             (trace([uneven]), "uneven alltoalls"),
+            (trace([record("shuffle", range(4), 1)]), "no known collective"),
             (trace([]), "no collective"),
             (whole[:-200], "truncated"),
             (gzip.compress(whole)[:-20], "truncated"),
