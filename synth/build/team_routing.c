@@ -3,6 +3,7 @@
  */
 #include "synth/build/team_routing.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "ir/claims.h"
@@ -96,8 +97,9 @@ static void move_send(struct router *router, struct choice *choice)
     visit_route(router, &choice->first[choice->chosen], 1);
 }
 
-/* With a steepness of 0 it only puts each send on its route. Returns the highest load. */
-static double run_pass(struct router *router, double steepness, double peak)
+/* Moves the sends whose best route passes at least that many nodes. With a steepness of 0 it only
+ * puts each send on that route. Returns the highest load. */
+static double run_pass(struct router *router, double steepness, double peak, int least_via)
 {
     int resources = tutti_resource_count(router->team->routes->topology);
     for (struct resource_state *at = router->states; at < router->states + resources; at++)
@@ -107,7 +109,7 @@ static double run_pass(struct router *router, double steepness, double peak)
             turn_to_member(router, at, steepness);
         if (steepness == 0)
             visit_route(router, at->first, 1);
-        else if (at->count > 1)
+        else if (at->count > 1 && at->first->via_count >= least_via)
             move_send(router, at);
     }
     peak = 0;
@@ -116,15 +118,21 @@ static double run_pass(struct router *router, double steepness, double peak)
     return peak;
 }
 
-/* Returns the least peak that it reached. */
+/* Returns the least peak that it reached. The first pass moves only the sends that have a long way
+ * already, as after a NIC has died. That often suffices, and leaves the others their nearest NICs.
+ */
 static double balance(struct router *router, double bound)
 {
-    double peak = run_pass(router, 0, 0), least = peak;
+    int shortest = INT_MAX;
+    for (const struct choice *at = router->choices; at < router->choices + router->count; at++)
+        shortest = at->count > 1 ? TUTTI_MIN(shortest, at->first->via_count) : shortest;
+    double peak = run_pass(router, 0, 0, 0), least = peak;
     for (int pass = 1, idle = 0;
          pass <= TUTTI_BUILD_REROUTING_PASSES && idle < TUTTI_BUILD_REROUTING_PATIENCE &&
          least > bound * (1 + 1e-9);
          pass++) {
-        peak = run_pass(router, TUTTI_BUILD_REROUTING_STEEPNESS * pass / peak, peak);
+        peak = run_pass(router, TUTTI_BUILD_REROUTING_STEEPNESS * pass / peak, peak,
+                        pass == 1 && shortest < INT_MAX ? shortest + 1 : 0);
         idle = peak < least * (1 - 1e-9) ? 0 : idle + 1;
         least = idle ? least : peak;
         for (size_t i = 0; !idle && i < router->count; i++)
