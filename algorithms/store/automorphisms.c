@@ -160,7 +160,8 @@ enum tutti_status tutti_automorphisms_move_root(const struct tutti_automorphisms
                                                 struct tutti_error *err)
 {
     TUTTI_TRY(check_size(group, algorithm->topology, err));
-    if (group->classes[root] != group->classes[algorithm->root])
+    if (!tutti_collective_has_root(algorithm->collective) ||
+        group->classes[root] != group->classes[algorithm->root])
         return tutti_fail(err, TUTTI_ERR_INVALID, "no automorphism takes root %d to root %d",
                           algorithm->root, root);
     struct visit *visits = tutti_array_create(group->rank_count, sizeof *visits);

@@ -1,11 +1,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "algorithms/store/index.h"
 #include "encoders/bounds/bounds.h"
 #include "ir/compose.h"
 #include "ir/json.h"
 #include "ir/verify.h"
 #include "support/array.h"
+#include "support/file.h"
 #include "support/progress.h"
 #include "support/text.h"
 #include "synth/commands/commands.h"
@@ -62,14 +64,33 @@ static enum tutti_status check_fit(const struct job *job, const struct tutti_alg
     return TUTTI_OK;
 }
 
+/* A file that serves a class of roots stands for its image at the root that was asked for. */
+static enum tutti_status load_file(const struct job *job, const char *path,
+                                   const struct tutti_index_entry *entry,
+                                   struct tutti_algorithm **out, struct tutti_error *err)
+{
+    int root = job->session->problem.root;
+    TUTTI_TRY(tutti_algorithm_load(path, out, err));
+    struct tutti_algorithm *loaded = *out;
+    if (!entry || !entry->automorphisms || root == loaded->root ||
+        entry->fingerprint != tutti_algorithm_fingerprint(loaded) ||
+        root >= entry->members->rank_count || !tutti_index_entry_serves(entry, root))
+        return TUTTI_OK;
+    enum tutti_status status =
+        tutti_automorphisms_move_root(entry->automorphisms, loaded, root, out, err);
+    tutti_algorithm_destroy(loaded);
+    return status;
+}
+
 /* A file is costed on the TOPOLOGY, whatever it was made for. One that does not fit is an error,
  * unless it only lay in a folder. */
-static enum tutti_status add_file(struct job *job, const char *path, bool may_skip,
+static enum tutti_status add_file(struct job *job, const char *path,
+                                  const struct tutti_index_entry *entry, bool may_skip,
                                   struct tutti_error *err)
 {
     struct tutti_problem *problem = &job->session->problem;
     struct tutti_algorithm *loaded, *moved = NULL;
-    TUTTI_TRY(tutti_algorithm_load(path, &loaded, err));
+    TUTTI_TRY(load_file(job, path, entry, &loaded, err));
     enum tutti_status status = check_fit(job, loaded, err);
     if (status == TUTTI_OK)
         status = tutti_algorithm_retarget(loaded, problem->routes->topology, &moved, err);
@@ -94,8 +115,15 @@ static enum tutti_status add_operand(struct job *job, const char *operand, struc
     struct tutti_inputs *inputs = &job->inputs;
     size_t first = inputs->count, before = job->comparison.count;
     TUTTI_TRY(tutti_inputs_add(inputs, operand, err));
-    for (size_t i = first; i < inputs->count; i++)
-        TUTTI_TRY(add_file(job, inputs->paths[i], strcmp(inputs->paths[i], operand) != 0, err));
+    bool is_folder = tutti_file_is_folder(operand);
+    struct tutti_index index = {0};
+    enum tutti_status status = is_folder ? tutti_index_load(operand, &index, err) : TUTTI_OK;
+    status = status == TUTTI_ERR_UNSUPPORTED ? TUTTI_OK : status;
+    for (size_t i = first; status == TUTTI_OK && i < inputs->count; i++)
+        status = add_file(job, inputs->paths[i],
+                          tutti_index_find(&index, basename(inputs->paths[i])), is_folder, err);
+    tutti_index_clear(&index);
+    TUTTI_TRY(status);
     if (job->comparison.count > before)
         return TUTTI_OK;
     tutti_error_prefix(err, "%s: none of its files fits; the last", operand);

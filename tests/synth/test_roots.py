@@ -37,6 +37,8 @@ class Small(Roots):
         self.synth("verify", "out")
         for collective in ROOTED:
             self.assertLessEqual(self.run_checked(collective, 6, 4), names)
+        [row] = self.synth_json("compare", "ring:6", "gather", "out", "--root", 2, "-e", 8, "-b", 8)
+        self.assertIn(row["best_file"]["name"], names)
         self.assertFalse(self.run_checked("gather", 6, 3) & names)
 
     def test_a_permutation_that_changes_the_wiring_is_refused(self):

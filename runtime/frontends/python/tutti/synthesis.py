@@ -109,11 +109,13 @@ def build(
     *,
     collectives: Sequence[Collective] | None = None,
     groups: str | Sequence[str] | None = None,
+    workload: str | os.PathLike[str] | None = None,
     max_chunks: int | None = None,
     **options: Unpack[SearchOptions],
 ) -> list[Algorithm]:
     """Fills a folder for TUTTI_ALGORITHMS with every algorithm that is the fastest at some size."""
     wanted = {"collectives": collectives, "groups": groups, "max_chunks": max_chunks}
+    wanted["workload"] = None if workload is None else os.fspath(workload)
     return _written(_synth.run("build", [topology], output=os.fspath(folder), **wanted, **options))
 
 

@@ -1,6 +1,7 @@
 """synth build --workload on the traces of the real profiler."""
 
 import torch
+import torch._dynamo  # The profiler imports this, which would take seconds in each rank.
 import torch.distributed as dist
 from ranks import JobTest
 from tensors import blank
