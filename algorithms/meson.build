@@ -59,6 +59,7 @@ algorithms_sources = files(
   'quotient/extension.c',
   'quotient/graph.c',
   'quotient/growth.c',
+  'quotient/numbering.c',
   'quotient/spanning.c',
   'quotient/thinning.c',
   'quotient/tree.c',

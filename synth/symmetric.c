@@ -12,7 +12,7 @@ void tutti_symmetric_advise(struct tutti_error *err)
         err,
         "%s. Keep a part of it with --ranks. At this size only synth solve and synth build "
         "work, for allgather, reducescatter, allreduce and alltoall with the default engine, on "
-        "a torus or on like hosts under equal switches, numbered in order",
+        "a torus or on like hosts under equal switches",
         cause.message);
 }
 

@@ -1,5 +1,6 @@
 #include "algorithms/quotient/axes.h"
 
+#include "algorithms/quotient/numbering.h"
 #include "support/array.h"
 #include "support/sets.h"
 
@@ -169,19 +170,54 @@ static bool prepare(struct axes *axes)
            TUTTI_RESERVE(axes->images, axes->image_capacity, topology->node_count);
 }
 
+/* Replaces *best if the present numbering has more symmetry for its faults. */
+static enum tutti_status try_numbering(struct axes *axes, struct tutti_shifts **best,
+                                       struct tutti_shift_faults *damage, struct tutti_error *err)
+{
+    struct tutti_shift_faults found = {0};
+    axes->count = 0;
+    axes->order = 1;
+    if (!add_exact_axes(axes))
+        return tutti_fail_memory(err, "looking for symmetry");
+    TUTTI_TRY(add_damaged_axes(axes, &found, err));
+    bool is_better = !*best || (int64_t)axes->order * (damage->count + 1) >
+                                   (int64_t)(*best)->order * (found.count + 1);
+    if (axes->count == 0 || !is_better)
+        return TUTTI_OK;
+    tutti_shifts_release(*best);
+    *best = NULL;
+    TUTTI_TRY(tutti_shifts_create(axes->topology, axes->count, axes->images, best, err));
+    note_slow_links(axes, *best, &found);
+    *damage = found;
+    return TUTTI_OK;
+}
+
+static enum tutti_status try_numberings(struct axes *axes, struct tutti_shifts **best,
+                                        struct tutti_shift_faults *damage, struct tutti_error *err)
+{
+    const struct tutti_topology *topology = axes->topology;
+    int *ranks = axes->layers.ranks;
+    TUTTI_TRY(try_numbering(axes, best, damage, err));
+    if (*best && (*best)->rank_orbit_count == 1 && damage->count == 0)
+        return TUTTI_OK;
+    if (!(topology->node_count == topology->rank_count
+              ? tutti_number_as_torus(topology, ranks)
+              : tutti_number_by_switches(&axes->layers, ranks)))
+        return tutti_fail_memory(err, "looking for symmetry");
+    for (int number = 0; number < topology->rank_count; number++)
+        if (ranks[number] != number)
+            return try_numbering(axes, best, damage, err);
+    return TUTTI_OK;
+}
+
 enum tutti_status tutti_axes_find(const struct tutti_topology *topology, struct tutti_shifts **out,
                                   struct tutti_shift_faults *damage, struct tutti_error *err)
 {
-    struct axes axes = {.topology = topology, .order = 1};
+    struct axes axes = {.topology = topology};
     *out = NULL;
     *damage = (struct tutti_shift_faults){0};
-    enum tutti_status status = prepare(&axes) && add_exact_axes(&axes)
-                                   ? add_damaged_axes(&axes, damage, err)
-                                   : tutti_fail_memory(err, "looking for symmetry");
-    if (status == TUTTI_OK && axes.count > 0)
-        status = tutti_shifts_create(topology, axes.count, axes.images, out, err);
-    if (status == TUTTI_OK && *out)
-        note_slow_links(&axes, *out, damage);
+    enum tutti_status status = prepare(&axes) ? try_numberings(&axes, out, damage, err)
+                                              : tutti_fail_memory(err, "looking for symmetry");
     tutti_layers_free(&axes.layers);
     free(axes.images);
     free(axes.divisors);

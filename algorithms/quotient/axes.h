@@ -1,5 +1,5 @@
 /* Finds a topology's symmetry among the shifts of the digits of a rank's number. That covers hosts,
- * leaves, sockets and the axes of a torus, whenever ranks are numbered along them. */
+ * leaves, sockets and the axes of a torus, with the ranks as they are or numbered anew. */
 #ifndef TUTTI_ALGORITHMS_QUOTIENT_AXES_H
 #define TUTTI_ALGORITHMS_QUOTIENT_AXES_H
 
@@ -13,8 +13,8 @@ static inline bool tutti_orbit_graph_is_small(int64_t orbits, int64_t nodes)
 }
 
 /* Where the wiring itself has little symmetry, it takes a shift that a few faults spoil, as if
- * every host had them. *out is NULL if there is no shift at all. `damage` gets the ranks at which
- * the tightest cut may lie although they lead no orbit. */
+ * every host had them. *out is NULL if there is no shift at all; release it even after a failure.
+ * `damage` gets the ranks at which the tightest cut may lie although they lead no orbit. */
 enum tutti_status tutti_axes_find(const struct tutti_topology *topology, struct tutti_shifts **out,
                                   struct tutti_shift_faults *damage, struct tutti_error *err);
 

@@ -26,19 +26,22 @@ bool tutti_layers_init(struct tutti_layers *layers, const struct tutti_topology 
 {
     *layers = (struct tutti_layers){
         .topology = topology,
+        .ranks = tutti_array_create(topology->rank_count, sizeof *layers->ranks),
         .nodes = tutti_array_create(topology->node_count, sizeof *layers->nodes),
         .places = tutti_array_create(topology->node_count, sizeof *layers->places),
         .preimages = tutti_array_create(topology->node_count, sizeof *layers->preimages),
     };
     struct tutti_layer_place *places = layers->places;
-    if (!layers->nodes || !places || !layers->preimages)
+    if (!layers->ranks || !layers->nodes || !places || !layers->preimages)
         return false;
     for (int node = 0; node < topology->node_count; node++) {
         int rank = topology->nodes[node].rank;
         places[node] =
             (struct tutti_layer_place){rank, rank == TUTTI_NONE ? TUTTI_NONE : 0, rank, 0};
-        if (rank != TUTTI_NONE)
+        if (rank != TUTTI_NONE) {
+            layers->ranks[rank] = rank;
             layers->nodes[layers->count++] = node;
+        }
     }
     for (int position = 0; position < layers->count; position++) {
         int node = layers->nodes[position], layer = places[node].layer;
@@ -57,6 +60,7 @@ bool tutti_layers_init(struct tutti_layers *layers, const struct tutti_topology 
 
 void tutti_layers_free(struct tutti_layers *layers)
 {
+    free(layers->ranks);
     free(layers->nodes);
     free(layers->places);
     free(layers->preimages);
@@ -237,12 +241,15 @@ static void close_cycles(struct extension *e, int order, struct tutti_preimage *
 }
 
 /* False if GPUs differ in where they can write, since their routes would then differ too. */
-static bool shift_ranks(const struct tutti_topology *t, struct tutti_rank_digit digit, int *images)
+static bool shift_ranks(const struct tutti_layers *layers, struct tutti_rank_digit digit,
+                        int *images)
 {
+    const struct tutti_topology *t = layers->topology;
     memset(images, TUTTI_NONE, t->node_count * sizeof *images);
-    for (int rank = 0; rank < t->rank_count; rank++) {
-        bool wraps = rank / digit.stride % digit.order == digit.order - 1;
-        int next = rank + digit.stride * (wraps ? 1 - digit.order : 1);
+    for (int number = 0; number < t->rank_count; number++) {
+        bool wraps = number / digit.stride % digit.order == digit.order - 1;
+        int rank = layers->ranks[number];
+        int next = layers->ranks[number + digit.stride * (wraps ? 1 - digit.order : 1)];
         const struct tutti_node *a = tutti_topology_rank(t, rank),
                                 *b = tutti_topology_rank(t, next);
         if (a->no_p2p != b->no_p2p || a->no_gpudirect != b->no_gpudirect)
@@ -281,7 +288,7 @@ bool tutti_layers_extend_shift(const struct tutti_layers *layers, struct tutti_r
     struct extension e = {topology, layers->places, images, faults,
                           (int64_t)TUTTI_QUOTIENT_VISITS_PER_LINK * topology->link_count + 1};
     *faults = (struct tutti_shift_faults){0};
-    if (!shift_ranks(topology, digit, images))
+    if (!shift_ranks(layers, digit, images))
         return false;
     memset(layers->preimages, 0, topology->node_count * sizeof *layers->preimages);
     for (int position = 0; position < layers->count; position++) {

@@ -7,7 +7,7 @@
 #include "algorithms/quotient/policy.h"
 #include "ir/topology.h"
 
-/* A shift adds one to the digit rank / stride % order, and carries nothing. */
+/* A shift adds one to the digit number / stride % order, and carries nothing. */
 struct tutti_rank_digit {
     int stride, order;
 };
@@ -15,6 +15,7 @@ struct tutti_rank_digit {
 /* The nodes by their distance from the ranks, along links in either direction. */
 struct tutti_layers {
     const struct tutti_topology *topology;
+    int *ranks;        /* by the numbers that shifts act on, which are at first the ranks' own */
     int *nodes, count; /* nearest first */
     struct tutti_layer_place {
         int position, layer; /* TUTTI_NONE for a node that is joined to no rank */

@@ -5,7 +5,7 @@
 
 #include "algorithms/effort.h"
 
-/* Finding the symmetry (axes.c, extension.c). */
+/* Finding the symmetry (axes.c, extension.c, numbering.c). */
 
 /* A shift that breaks more links and nodes than this, or one in so many of a large machine's links,
  * shows another wiring and not damage. */
@@ -14,6 +14,8 @@
 /* Matching the switches looks at each link a few times. Only many interchangeable switches take
  * more, and then quadratic time. */
 #define TUTTI_QUOTIENT_VISITS_PER_LINK 256
+/* No switch of a real machine is further from its ranks. */
+#define TUTTI_QUOTIENT_MAX_LAYERS 16
 /* The cut bound looks at this many ranks beside the damage. */
 #define TUTTI_QUOTIENT_MAX_SUSPECTS 32
 /* An allgather has a tree for each orbit of ranks, and each orbit of holders has its routes listed.

@@ -33,7 +33,8 @@ static bool add_branch(struct tutti_orbit_tree *tree, struct tutti_branch branch
     const struct tutti_orbit_graph *quotient = arcs->quotient;
     size_t depths = (size_t)branch.depth + 1;
     if (!TUTTI_RESERVE(tree->levels, tree->level_capacity, depths * quotient->orbit_count) ||
-        !TUTTI_RESERVE(tree->scans, tree->scan_capacity, depths * arcs->class_count))
+        !TUTTI_RESERVE(tree->scans, tree->scan_capacity, depths * arcs->class_count) ||
+        !tree->levels)
         return false;
     int orbit = quotient->holders[branch.holder].orbit;
     struct tutti_level *level = &tree->levels[(depths - 1) * quotient->orbit_count + orbit];

@@ -10,6 +10,7 @@
 #include "support/random.h"
 #include "tests/common/failing_allocations.h"
 #include "tests/common/fixtures.h"
+#include "topologies/shape/shape.h"
 #include "topologies/source.h"
 
 static struct tutti_topology *open_shaped(const char *source, struct tutti_source_options options)
@@ -46,6 +47,34 @@ static void regular_machines_have_one_orbit_of_ranks(void **state)
     assert_int_equal(order_of(MACHINE("dgx-h100", .hosts = 12, .network = "torus:3x4")) % 12, 0);
     assert_int_equal(order_of(test_topology("line:7")), 1);
     assert_int_equal(order_of(test_topology("star:7")), 1);
+}
+
+static void the_order_of_the_ranks_does_not_matter(void **state)
+{
+    (void)state;
+    struct tutti_topology *machines[] = {
+        MACHINE("dgx-h100", .hosts = 6, .network = "oversubscribed"),
+        MACHINE("pcie8", .hosts = 7, .network = "rail"),
+        MACHINE("mi300x", .hosts = 5),
+        test_topology("fat-tree:2x3x5"),
+        test_topology("torus:5x3x4x2"),
+        test_topology("torus:7x6"),
+        test_topology("hypercube:32"),
+        test_topology("ring:11"),
+    };
+    struct tutti_random random = {1};
+    for (size_t i = 0; i < TUTTI_LENGTH(machines); i++) {
+        int ranks[120], count = machines[i]->rank_count;
+        for (int rank = 0; rank < count; rank++) {
+            int other = tutti_random_below(&random, rank + 1);
+            ranks[rank] = other < rank ? ranks[other] : rank;
+            ranks[other] = rank;
+        }
+        struct tutti_topology *shuffled;
+        assert_ok(tutti_topology_keep_ranks(machines[i], ranks, count, &shuffled, &test_error));
+        assert_int_equal(order_of(shuffled), count);
+        tutti_topology_release(machines[i]);
+    }
 }
 
 static void damage_anywhere_leaves_the_shift_of_hosts(void **state)
@@ -250,6 +279,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(regular_machines_have_one_orbit_of_ranks),
+        cmocka_unit_test(the_order_of_the_ranks_does_not_matter),
         cmocka_unit_test(damage_anywhere_leaves_the_shift_of_hosts),
         cmocka_unit_test(costs_meet_the_bounds_that_counting_gives),
         cmocka_unit_test(a_dead_nic_is_bounded_on_the_real_machine),

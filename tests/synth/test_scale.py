@@ -30,10 +30,8 @@ class Solve(CommandTest):
         self.synth("topology", "dgx-a100", "--hosts", 37, "--network", "rail", "-o", "t.json")
         document = self.read("t.json")
         shuffle = random.Random(1).shuffle
-        ranks, others = document["nodes"][: 8 * 37], document["nodes"][8 * 37 :]
-        shuffle(others)
+        shuffle(document["nodes"])
         shuffle(document["links"])
-        document["nodes"] = ranks + others
         names = {node["name"]: f"n{i}" for i, node in enumerate(document["nodes"])}
         for node in document["nodes"]:
             node["name"] = names[node["name"]]
