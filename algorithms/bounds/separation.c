@@ -61,8 +61,9 @@ void tutti_cut_separator_supply(struct tutti_cut_separator *separator, int64_t b
         bool is_source =
             separator->family.source == TUTTI_EVERY_RANK || separator->family.source == rank;
         bool passed = rank < separator->sink && is_sink(separator, rank);
-        passed |=
-            separator->family.reach && abs(rank - separator->family.sink) > separator->family.reach;
+        const struct tutti_cut_family *family = &separator->family;
+        passed |= family->numbers &&
+                  abs(family->numbers[rank] - family->numbers[family->sink]) > family->reach;
         int64_t supply = is_source ? block : 0;
         tutti_maxflow_set_capacity(separator->network, 2 * rank,
                                    passed ? TUTTI_FLOW_UNLIMITED : supply);

@@ -11,7 +11,10 @@
 struct tutti_cut_family {
     bool outward;
     int source, sink; /* a rank, or TUTTI_EVERY_RANK */
-    int reach; /* for one sink, unless 0: ranks whose numbers are further from it stay outside */
+    /* For one sink, unless NULL: by rank, numbers that are near if the ranks are. Those that are
+     * further than `reach` from the sink's stay outside the cut. */
+    const int *numbers;
+    int reach;
 };
 
 /* Copies the family's tightest cut over `best` if it proves more. It needs no routes. */

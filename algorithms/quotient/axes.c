@@ -13,7 +13,8 @@ struct axes {
     size_t image_capacity;
     int *divisors, divisor_count; /* of the number of ranks, ascending */
     size_t divisor_capacity;
-    int *sets; /* by node; scratch space */
+    int *numbers; /* by rank, in the best numbering so far */
+    int *sets;    /* by node; scratch space */
 };
 
 static int *images_of(const struct axes *axes, int axis)
@@ -189,6 +190,8 @@ static enum tutti_status try_numbering(struct axes *axes, struct tutti_shifts **
     TUTTI_TRY(tutti_shifts_create(axes->topology, axes->count, axes->images, best, err));
     note_slow_links(axes, *best, &found);
     *damage = found;
+    for (int number = 0; number < axes->topology->rank_count; number++)
+        axes->numbers[axes->layers.ranks[number]] = number;
     return TUTTI_OK;
 }
 
@@ -211,9 +214,11 @@ static enum tutti_status try_numberings(struct axes *axes, struct tutti_shifts *
 }
 
 enum tutti_status tutti_axes_find(const struct tutti_topology *topology, struct tutti_shifts **out,
-                                  struct tutti_shift_faults *damage, struct tutti_error *err)
+                                  struct tutti_shift_faults *damage, int *numbers,
+                                  struct tutti_error *err)
 {
     struct axes axes = {.topology = topology};
+    axes.numbers = numbers;
     *out = NULL;
     *damage = (struct tutti_shift_faults){0};
     enum tutti_status status = prepare(&axes) ? try_numberings(&axes, out, damage, err)

@@ -14,8 +14,10 @@ static inline bool tutti_orbit_graph_is_small(int64_t orbits, int64_t nodes)
 
 /* Where the wiring itself has little symmetry, it takes a shift that a few faults spoil, as if
  * every host had them. *out is NULL if there is no shift at all; release it even after a failure.
- * `damage` gets the ranks at which the tightest cut may lie although they lead no orbit. */
+ * `damage` gets the ranks at which the tightest cut may lie although they lead no orbit, and
+ * `numbers` those of the ranks. */
 enum tutti_status tutti_axes_find(const struct tutti_topology *topology, struct tutti_shifts **out,
-                                  struct tutti_shift_faults *damage, struct tutti_error *err);
+                                  struct tutti_shift_faults *damage, int *numbers,
+                                  struct tutti_error *err);
 
 #endif

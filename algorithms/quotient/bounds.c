@@ -45,6 +45,7 @@ static enum tutti_status find_cut(struct bounder *b, struct tutti_cost_bound *cu
         struct tutti_cut_family family = {.outward = outward,
                                           .source = TUTTI_EVERY_RANK,
                                           .sink = typical_rank(b->quotient, i),
+                                          .numbers = b->quotient->numbers,
                                           .reach = TUTTI_QUOTIENT_CUT_REACH};
         TUTTI_TRY(tutti_bound_cut_family(&problem, family, b->budget, cut, err));
     }

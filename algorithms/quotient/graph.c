@@ -54,7 +54,11 @@ enum tutti_status tutti_orbit_graph_create(const struct tutti_topology *topology
     if (!quotient)
         return tutti_fail_memory(err, "looking for symmetry");
     quotient->topology = topology; /* which the shifts retain */
-    enum tutti_status status = tutti_axes_find(topology, &quotient->shifts, &quotient->damage, err);
+    quotient->numbers = tutti_array_create(topology->rank_count, sizeof *quotient->numbers);
+    enum tutti_status status = quotient->numbers
+                                   ? tutti_axes_find(topology, &quotient->shifts, &quotient->damage,
+                                                     quotient->numbers, err)
+                                   : tutti_fail_memory(err, "looking for symmetry");
     if (status == TUTTI_OK && quotient->shifts)
         status = list_orbits(quotient, err);
     if (status == TUTTI_OK && quotient->routes)
@@ -70,6 +74,7 @@ void tutti_orbit_graph_destroy(struct tutti_orbit_graph *quotient)
         return;
     tutti_routes_destroy(quotient->routes);
     tutti_shifts_release(quotient->shifts);
+    free(quotient->numbers);
     free(quotient->holders);
     free(quotient->orbits);
     free(quotient->node_holders);

@@ -20,6 +20,7 @@ struct tutti_orbit_graph {
     const struct tutti_topology *topology;
     struct tutti_shifts *shifts;
     struct tutti_shift_faults damage;
+    int *numbers;                /* by rank: its place in the order whose digits are shifted */
     struct tutti_routes *routes; /* from the first member of each orbit */
 
     int holder_count, orbit_count;
