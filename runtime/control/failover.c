@@ -111,7 +111,7 @@ static void change_to(struct tutti_plane *plane, struct tutti_control_socket *so
 void tutti_failover_consider(struct tutti_plane *plane, struct tutti_control_socket *socket)
 {
     const struct tutti_control_socket *current = plane->peers[socket->peer].socket;
-    if (socket != current && is_working(socket) &&
+    if (plane->peers[socket->peer].path_count > 1 && socket != current && is_working(socket) &&
         (!is_open(current) || current->is_silent || socket->preference < current->preference))
         change_to(plane, socket);
 }
@@ -169,8 +169,7 @@ bool tutti_failover_check(struct tutti_plane *plane, int64_t now_ns)
         if (socket->is_watched && is_open(socket))
             note_silence(socket, now_ns);
     for (socket = plane->sockets; socket; socket = socket->next)
-        if (plane->peers[socket->peer].path_count > 1)
-            tutti_failover_consider(plane, socket);
+        tutti_failover_consider(plane, socket);
     for (socket = plane->sockets; socket; socket = socket->next) {
         const struct tutti_peer *peer = &plane->peers[socket->peer];
         bool is_stuck = socket->is_silent || (!is_open(socket) && peer->path_count > 1);

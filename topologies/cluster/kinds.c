@@ -265,7 +265,7 @@ void tutti_host_kinds_open(struct tutti_host_kinds *kinds, struct tutti_cabling 
         if (kinds->members[host].kind == TUTTI_NONE)
             kinds->members[host] = (struct tutti_kind_member){opening.usual, position++};
     request->knows_peer_access = true;
-    for (int kind = 0; kind < kinds->count && tutti_wiring_ok(wiring); kind++)
+    for (int kind = 0; kinds->members && kind < kinds->count && tutti_wiring_ok(wiring); kind++)
         open_kind(&opening, kind);
 }
 

@@ -29,16 +29,18 @@ def train(checkpoint: Path, width: int) -> None:
     model = DistributedDataParallel(layer, gradient_as_bucket_view=True)
     inputs, weights = torch.arange(width) % 5.0, torch.arange(width) % 7.0
     mean_gradient = torch.outer(weights, inputs) * (size * (size + 1) // 2)
+    expected = mean_gradient * -step
     while True:
         (model(inputs * (rank + 1) * size) @ weights).backward()
         assert layer.weight.grad is not None
         layer.weight.data -= layer.weight.grad
         layer.weight.grad.zero_()
         step += 1
-        if rank == 0 and step % 2 == 0:
+        if rank == 0 and step % 8 == 2:
             torch.save((step, layer.weight.data), checkpoint.with_suffix(".new"))
             checkpoint.with_suffix(".new").replace(checkpoint)
-        wrong = int((layer.weight.data != mean_gradient * -step).sum())
+        expected -= mean_gradient
+        wrong = int(not torch.equal(layer.weight.data, expected))
         report(step=int(step), ranks=size, wrong=wrong)
 
 
