@@ -28,15 +28,14 @@ static int count_digits(int number, int radix)
 static void set_digits(struct tutti_orbit_arcs *arcs, int radix)
 {
     const struct tutti_shifts *shifts = arcs->quotient->shifts;
-    int axes = shifts->axis_count, radices[TUTTI_MAX_AXES] = {0};
-    for (int axis = 0; axis < axes; axis++)
-        radices[axis] = even_radix(shifts->orders[axis], radix ? radix : TUTTI_RADIX_BY_AXIS);
-    for (struct tutti_orbit_arc *arc = arcs->arcs; arc < arcs->arcs + arcs->arc_count; arc++) {
-        arc->digits = 0;
-        for (int axis = axes - 1, rest = arc->offset; axis >= 0; axis--) {
-            arc->digits += count_digits(rest % shifts->orders[axis], radices[axis]);
-            rest /= shifts->orders[axis];
-        }
+    for (int i = 0; i < arcs->arc_count; i++)
+        arcs->arcs[i].digits = 0;
+    for (int axis = shifts->axis_count - 1, stride = 1; axis >= 0; axis--) {
+        int order = shifts->orders[axis];
+        int base = even_radix(order, radix ? radix : TUTTI_RADIX_BY_AXIS);
+        for (int i = 0; i < arcs->arc_count; i++)
+            arcs->arcs[i].digits += count_digits(arcs->arcs[i].offset / stride % order, base);
+        stride *= order;
     }
 }
 
