@@ -172,7 +172,7 @@ static enum tutti_status search(struct pruner *pruner, struct tutti_error *err)
 {
     pruner->effort_left =
         TUTTI_MIN((int64_t)pruner->problem.routes->count * TUTTI_CLASSICS_PRUNING_EFFORT_PER_ROUTE,
-                  TUTTI_CLASSICS_MAX_PRUNING_EFFORT);
+                  tutti_budget_limit(pruner->budget, TUTTI_CLASSICS_MAX_PRUNING_EFFORT));
     TUTTI_TRY(attempt(pruner, ~(cable_set)0, err));
     if (!pruner->trials[0].is_open)
         return TUTTI_OK;

@@ -15,9 +15,9 @@ static double latency_us(const struct tutti_hardware *hardware, const struct tut
                                   route->via_count + 1);
 }
 
-enum tutti_status tutti_search_low_latency_routes(const struct tutti_problem *problem,
-                                                  struct tutti_routes **out,
-                                                  struct tutti_error *err)
+/* NULL if those are all the routes, or too few for the collective. */
+static enum tutti_status select_routes(const struct tutti_problem *problem,
+                                       struct tutti_routes **out, struct tutti_error *err)
 {
     const struct tutti_routes *routes = problem->routes;
     struct tutti_hardware hardware = tutti_hardware_of(routes->topology);
@@ -41,4 +41,24 @@ enum tutti_status tutti_search_low_latency_routes(const struct tutti_problem *pr
         *out = NULL;
     }
     return TUTTI_OK;
+}
+
+enum tutti_status tutti_search_on_low_latency_routes(struct tutti_search *search,
+                                                     tutti_search_stage *stage,
+                                                     struct tutti_error *err)
+{
+    struct tutti_routes *routes;
+    TUTTI_TRY(select_routes(&search->problem, &routes, err));
+    if (!routes)
+        return TUTTI_OK;
+    struct tutti_search restricted = {search->problem, search->goal, .budget = search->budget};
+    restricted.problem.routes = routes;
+    enum tutti_status status = tutti_search_open(&restricted, err);
+    if (status == TUTTI_OK)
+        status = stage(&restricted, err);
+    if (status == TUTTI_OK)
+        status = tutti_pool_merge(&search->pool, &restricted.pool, err);
+    tutti_search_close(&restricted);
+    tutti_routes_destroy(routes);
+    return status;
 }

@@ -42,39 +42,22 @@ enum tutti_status tutti_search_build_half_quickly(struct tutti_search *search,
     return tutti_search_timed(search, err);
 }
 
-static enum tutti_status construct(struct tutti_search *search, enum tutti_quick_scope scope,
-                                   struct tutti_error *err)
+static enum tutti_status construct_for_latency(struct tutti_search *search, struct tutti_error *err)
+{
+    if (search->problem.collective == TUTTI_ALLREDUCE)
+        TUTTI_TRY(tutti_search_pair(search, err));
+    return build_for(search, TUTTI_GOAL_LATENCY, err);
+}
+
+static enum tutti_status construct_for_all_sizes(struct tutti_search *search,
+                                                 struct tutti_error *err)
 {
     if (search->problem.collective != TUTTI_ALLREDUCE)
-        return scope == TUTTI_QUICK_LATENCY ? build_for(search, TUTTI_GOAL_LATENCY, err)
-                                            : build_and_time(search, err);
-    TUTTI_TRY(tutti_search_pair(search, err));
-    TUTTI_TRY(build_for(search, TUTTI_GOAL_LATENCY, err));
-    if (scope == TUTTI_QUICK_LATENCY)
-        return TUTTI_OK;
+        return build_and_time(search, err);
+    TUTTI_TRY(construct_for_latency(search, err));
     TUTTI_TRY(tutti_search_chains(search, err));
     TUTTI_TRY(tutti_search_blends(search, err));
     return build_for(search, TUTTI_GOAL_BANDWIDTH, err);
-}
-
-static enum tutti_status construct_on_low_latency_routes(struct tutti_search *search,
-                                                         enum tutti_quick_scope scope,
-                                                         struct tutti_error *err)
-{
-    struct tutti_routes *routes;
-    TUTTI_TRY(tutti_search_low_latency_routes(&search->problem, &routes, err));
-    if (!routes)
-        return TUTTI_OK;
-    struct tutti_search restricted = {search->problem, search->goal, .budget = search->budget};
-    restricted.problem.routes = routes;
-    enum tutti_status status = tutti_search_open(&restricted, err);
-    if (status == TUTTI_OK)
-        status = construct(&restricted, scope, err);
-    if (status == TUTTI_OK)
-        status = tutti_pool_merge(&search->pool, &restricted.pool, err);
-    tutti_search_close(&restricted);
-    tutti_routes_destroy(routes);
-    return status;
 }
 
 /* On many ranks, these are the classics that the runtime has always been able to afford. */
@@ -90,6 +73,22 @@ static enum tutti_status add_classics(struct tutti_search *search, struct tutti_
     return TUTTI_OK;
 }
 
+/* An allreduce has no time left for these, and a flow gains nothing from fewer links. */
+static enum tutti_status add_pruned_classics(struct tutti_search *search, struct tutti_error *err)
+{
+    enum tutti_collective collective = search->problem.collective;
+    if (collective == TUTTI_ALLREDUCE || tutti_collective_is_flow(collective) ||
+        tutti_search_ranks(search) > TUTTI_QUICK_MAX_RANKS_FOR_PRUNING)
+        return TUTTI_OK;
+    const struct tutti_budget *whole = search->budget;
+    struct tutti_budget budget = *whole;
+    budget.engine_effort = TUTTI_QUICK_PRUNING_EFFORT;
+    search->budget = &budget;
+    enum tutti_status status = tutti_search_pruned_classics(search, err);
+    search->budget = whole;
+    return status;
+}
+
 static enum tutti_status run_stages(struct tutti_search *search, enum tutti_quick_scope scope,
                                     struct tutti_error *err)
 {
@@ -100,8 +99,11 @@ static enum tutti_status run_stages(struct tutti_search *search, enum tutti_quic
     TUTTI_TRY(add_classics(search, err));
     if (scope == TUTTI_QUICK_CLASSICS)
         return TUTTI_OK;
-    TUTTI_TRY(construct_on_low_latency_routes(search, scope, err));
-    return construct(search, scope, err);
+    tutti_search_stage *construct =
+        scope == TUTTI_QUICK_LATENCY ? construct_for_latency : construct_for_all_sizes;
+    TUTTI_TRY(tutti_search_on_low_latency_routes(search, construct, err));
+    TUTTI_TRY(construct(search, err));
+    return scope == TUTTI_QUICK_ALL_SIZES ? add_pruned_classics(search, err) : TUTTI_OK;
 }
 
 /* Moves the pool's algorithms to the end of the winners. */

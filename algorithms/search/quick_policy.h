@@ -19,6 +19,10 @@
 #define TUTTI_QUICK_ENGINE_EFFORT (10 * TUTTI_EFFORT_MS)
 /* For small messages the steps count, and the load hardly does. */
 #define TUTTI_QUICK_LATENCY_EFFORT (TUTTI_EFFORT_MS / 2)
+/* Each classic that comes close is tried without some links, on each subnetwork, with this effort.
+ * On more ranks, that would buy too few tries. */
+#define TUTTI_QUICK_PRUNING_EFFORT (3 * TUTTI_EFFORT_MS / 2)
+#define TUTTI_QUICK_MAX_RANKS_FOR_PRUNING 8
 /* An allreduce through one root is only of use for small and middle sizes. */
 #define TUTTI_QUICK_ONE_ROOT_DIVISOR 4
 

@@ -72,10 +72,11 @@ enum tutti_status tutti_search_forms(const struct tutti_problem *problem,
                                      const struct tutti_budget *budget,
                                      struct tutti_form_taker taker, struct tutti_error *err);
 
-/* The routes of least latency; NULL if those are all the routes, or too few for the collective. */
-enum tutti_status tutti_search_low_latency_routes(const struct tutti_problem *problem,
-                                                  struct tutti_routes **out,
-                                                  struct tutti_error *err);
+typedef enum tutti_status tutti_search_stage(struct tutti_search *search, struct tutti_error *err);
+/* Runs the stage on only the routes of least latency, unless those are all, or too few. */
+enum tutti_status tutti_search_on_low_latency_routes(struct tutti_search *search,
+                                                     tutti_search_stage *stage,
+                                                     struct tutti_error *err);
 
 /* The same routes on a copy of their topology whose links have about the rates that they really
  * deliver, relative to each other; NULL where the stated rates are as good a guide. */

@@ -26,25 +26,6 @@ static enum tutti_status construct(struct tutti_search *search, struct tutti_err
     return tutti_search_build(search, err);
 }
 
-static enum tutti_status construct_on_low_latency_routes(struct tutti_search *search,
-                                                         struct tutti_error *err)
-{
-    struct tutti_routes *routes;
-    TUTTI_TRY(tutti_search_low_latency_routes(&search->problem, &routes, err));
-    if (!routes)
-        return TUTTI_OK;
-    struct tutti_search restricted = {search->problem, search->goal, .budget = search->budget};
-    restricted.problem.routes = routes;
-    enum tutti_status status = tutti_search_open(&restricted, err);
-    if (status == TUTTI_OK)
-        status = construct(&restricted, err);
-    if (status == TUTTI_OK)
-        status = tutti_pool_merge(&search->pool, &restricted.pool, err);
-    tutti_search_close(&restricted);
-    tutti_routes_destroy(routes);
-    return status;
-}
-
 static enum tutti_status construct_at_real_rates(struct tutti_search *search,
                                                  struct tutti_error *err)
 {
@@ -85,7 +66,7 @@ static enum tutti_status run_all_engines(struct tutti_search *search, struct tut
         TUTTI_TRY(tutti_search_classic(search, &tutti_engine_direct, err));
     TUTTI_TRY(construct(search, err));
     if (tutti_goal_is_timed(search->goal) && !is_large) {
-        TUTTI_TRY(construct_on_low_latency_routes(search, err));
+        TUTTI_TRY(tutti_search_on_low_latency_routes(search, construct, err));
         if (!search->goal->model.has_latency)
             TUTTI_TRY(construct_at_real_rates(search, err));
     }
@@ -135,7 +116,7 @@ static enum tutti_status pursue_other_goals(struct tutti_search *search, struct 
     if (topology->rank_count > TUTTI_SEARCH_MAX_RANKS_FOR_RETRIES &&
         !tutti_topology_has_node_kind(topology, TUTTI_NODE_RELAY))
         return could_save_steps(search) && topology->rank_count <= TUTTI_SEARCH_MAX_RANKS_FOR_EXTRAS
-                   ? construct_on_low_latency_routes(search, err)
+                   ? tutti_search_on_low_latency_routes(search, construct, err)
                    : TUTTI_OK;
     if (could_save_steps(search))
         TUTTI_TRY(merge_search(search, TUTTI_GOAL_ALL_SIZES, false, err));
