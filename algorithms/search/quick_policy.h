@@ -37,6 +37,10 @@
 #define TUTTI_QUICK_LEAST_GAIN 1.02
 #define TUTTI_QUICK_OCTAVES 32
 
+/* Sums through relays often end in a poor local minimum, so one chunk is tried this many more
+ * times. */
+#define TUTTI_QUICK_RELAY_RESTARTS 3
+
 /* This much effort for each send buys the dozen passes in which a schedule settles. */
 #define TUTTI_QUICK_EFFORT_PER_TIMED_SEND 2400
 /* More chunks gain nothing more. Where no number is known to fit the links, a multiple of the

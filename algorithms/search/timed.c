@@ -84,6 +84,11 @@ static enum tutti_status try_steps(struct timing *timing, bool is_last, struct t
     int fine = timing->fine_chunks;
     if (!is_last || fine == 1)
         TUTTI_TRY(attempt(timing, 1, TUTTI_QUICK_SMALL_SHARE, TUTTI_WIRE_LL, err));
+    bool sums_through_relays =
+        timing->request.for_reduction &&
+        tutti_topology_has_node_kind(timing->request.problem.routes->topology, TUTTI_NODE_RELAY);
+    for (int i = 0; is_last && sums_through_relays && i < TUTTI_QUICK_RELAY_RESTARTS; i++)
+        TUTTI_TRY(attempt(timing, 1, TUTTI_QUICK_MIDDLE_SHARE, TUTTI_WIRE_SIMPLE, err));
     if (fine == 1)
         return TUTTI_OK;
     if (timing->ll_differs)
