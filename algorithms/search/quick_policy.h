@@ -9,7 +9,7 @@
  * tried first, and it is the only one, since even the table of routes takes too long. */
 #define TUTTI_QUICK_MAX_RANKS_FOR_ALL_CLASSICS 32
 #define TUTTI_QUICK_MAX_RANKS_WITHOUT_SYMMETRY 64
-#define TUTTI_QUICK_MAX_RANKS_FOR_ROUTES 256
+#define TUTTI_QUICK_MAX_RANKS_FOR_ROUTES 128
 
 /* Beyond this many, a packing for each limit on steps takes too long. */
 #define TUTTI_QUICK_MAX_RANKS_FOR_STEP_LIMITS 32
