@@ -36,25 +36,41 @@ struct list_lowerer {
     uint32_t runs; /* so far; they go to the passes round-robin */
     struct tutti_placement placement;
     struct tutti_history history;
-    struct tutti_chunk_sends chunk_sends;
+    struct tutti_chunk_sends chunk_sends, next;
     struct tutti_flow flow;
     struct tutti_emitter emitter;
     struct tutti_draft draft;
 };
 
-/* A chunk becomes several runs if it would take much of a frame, so that more passes always help.
- */
-static bool draft_chunk(struct list_lowerer *l, int chunk, uint32_t first, uint32_t end)
+/* Units that would take much of a frame become several runs, so that more passes always help. */
+static bool draft_units(struct list_lowerer *l, uint32_t first, uint32_t end)
 {
     struct tutti_draft *draft = &l->draft;
-    if (!tutti_chunk_sends_read(&l->chunk_sends, l->algorithm, &l->history, chunk) ||
-        !tutti_flow_trace(&l->flow, TUTTI_NONE, &l->chunk_sends))
+    if (!tutti_flow_trace(&l->flow, TUTTI_NONE, &l->chunk_sends))
         return false;
     uint32_t longest = TUTTI_MAX(l->frame_units / TUTTI_LIST_RUNS_IN_A_FRAME, 1);
     for (draft->first_chunk = first; draft->first_chunk < end; draft->first_chunk += longest) {
         draft->pass = l->runs++ % draft->shape.passes;
         draft->chunk_count = TUTTI_MIN(longest, end - draft->first_chunk);
         if (!tutti_emit(&l->emitter, &l->flow, draft))
+            return false;
+    }
+    return true;
+}
+
+/* Adjacent chunks with the same sends are drafted together. */
+static bool draft_chunks(struct list_lowerer *l, int base, int chunks, uint64_t units)
+{
+    for (int first = 0, end; first < chunks; first = end) {
+        if (!tutti_chunk_sends_read(&l->chunk_sends, l->algorithm, &l->history, base + first))
+            return false;
+        for (end = first + 1; end < chunks; end++) {
+            if (!tutti_chunk_sends_read(&l->next, l->algorithm, &l->history, base + end))
+                return false;
+            if (!tutti_chunk_sends_match(l->algorithm, &l->chunk_sends, &l->next))
+                break;
+        }
+        if (!draft_units(l, units * first / chunks, units * end / chunks))
             return false;
     }
     return true;
@@ -70,11 +86,9 @@ static bool draft_blocks(struct list_lowerer *l)
     for (int block = 0; block < list->count; block++) {
         const struct tutti_listed_block *listed = l->flow.listed = &list->blocks[block];
         uint64_t units = tutti_block_units(list, block, l->units);
-        int chunks = first_chunks[block + 1] - first_chunks[block];
-        for (int i = 0; i < chunks; i++)
-            if (!draft_chunk(l, first_chunks[block] + i, units * i / chunks,
-                             units * (i + 1) / chunks))
-                return false;
+        if (!draft_chunks(l, first_chunks[block], first_chunks[block + 1] - first_chunks[block],
+                          units))
+            return false;
         place->input += tutti_ranks_have(listed->contributors, l->draft.endpoint) ? (int)units : 0;
         place->output += tutti_ranks_have(listed->receivers, l->draft.endpoint) ? (int)units : 0;
     }
@@ -116,6 +130,7 @@ enum tutti_status tutti_lower_list(const struct tutti_algorithm *algorithm, uint
     if (status == TUTTI_OK)
         status = tutti_draft_finish(&l.draft, out, err);
     free(l.chunk_sends.sends);
+    free(l.next.sends);
     tutti_placement_free(&l.placement);
     tutti_history_free(&l.history);
     tutti_flow_free(&l.flow);

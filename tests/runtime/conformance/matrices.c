@@ -26,7 +26,7 @@ struct matrix_call {
 static void open_call(struct rank *rank, const struct matrix *matrix, struct matrix_call *call)
 {
     int own = rank->number;
-    call->bytes = GAP;
+    *call = (struct matrix_call){.bytes = GAP};
     for (int side = 0; side < 2; side++)
         for (int peer = rank->ranks - 1; peer >= 0; peer--) {
             call->counts[side][peer] = side ? matrix->bytes[peer][own] : matrix->bytes[own][peer];
