@@ -30,7 +30,9 @@ static enum tutti_status find_routes(struct tutti_subgroup *group,
     TUTTI_TRY(tutti_subgroup_mark_all(group, topology, !group->own_routes, is_used, err));
     tutti_routes_destroy(group->routes);
     group->routes = NULL;
-    TUTTI_TRY(tutti_subgroup_extract(group, topology, is_used, &group->routes, err));
+    struct tutti_routes *reachable;
+    TUTTI_TRY(tutti_subgroup_extract(group, topology, is_used, &reachable, err));
+    group->routes = reachable;
     if (group->own_routes && group->own_routes->count == group->routes->count) {
         tutti_routes_destroy(group->own_routes);
         group->own_routes = NULL;
