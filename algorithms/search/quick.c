@@ -12,6 +12,10 @@ static enum tutti_status build_for(struct tutti_search *search, enum tutti_goal_
     const struct tutti_goal *own = search->goal;
     struct tutti_goal goal = *own;
     goal.kind = kind;
+    goal.max_chunks =
+        TUTTI_QUICK_CHUNKS_PER_RANK * (tutti_collective_is_one_block(search->problem.collective)
+                                           ? tutti_search_ranks(search)
+                                           : 1);
     const struct tutti_budget *whole = search->budget;
     struct tutti_budget budget = *whole;
     if (kind == TUTTI_GOAL_LATENCY)

@@ -19,6 +19,9 @@
 #define TUTTI_QUICK_ENGINE_EFFORT (10 * TUTTI_EFFORT_MS)
 /* For small messages the steps count, and the load hardly does. */
 #define TUTTI_QUICK_LATENCY_EFFORT (TUTTI_EFFORT_MS / 2)
+/* A message is cut into at most this many chunks for each rank. More would gain a fraction of a
+ * percent in the model, and lose more at run time, where each chunk then has too few slices. */
+#define TUTTI_QUICK_CHUNKS_PER_RANK 16
 /* Each classic that comes close is tried without some links, on each subnetwork, with this effort.
  * On more ranks, that would buy too few tries. */
 #define TUTTI_QUICK_PRUNING_EFFORT (3 * TUTTI_EFFORT_MS / 2)

@@ -7,7 +7,7 @@
 #include "support/median.h"
 #include "tools/job/job.h"
 
-enum { LIVES = 21, MOST_RANKS = 1024 };
+enum { LIVES = 7, MOST_RANKS = 1024 };
 
 struct settings {
     struct tutti_job job;
