@@ -67,7 +67,7 @@ static enum tutti_status find_order(struct tutti_shifts *shifts, int axis, struc
             return tutti_fail(err, TUTTI_ERR_INVALID,
                               "rank 0 is back in its place after %d shifts, and %s is not", order,
                               topology->nodes[node].name);
-    if (order > topology->rank_count / shifts->order)
+    if ((int64_t)order * shifts->order > topology->rank_count)
         return tutti_fail(err, TUTTI_ERR_INVALID, "the axes make more shifts than there are ranks");
     shifts->order *= order;
     return TUTTI_OK;

@@ -50,7 +50,7 @@ static bool group_links(struct tutti_shifts *shifts)
     }
     shifts->link_orbit_count = shifts->orbit_count;
     for (int orbit = 0; orbit < shifts->orbit_count; orbit++)
-        shifts->orbits[orbit].weight = shifts->order / shifts->orbits[orbit].weight;
+        shifts->orbits[orbit].weight = shifts->order / TUTTI_MAX(shifts->orbits[orbit].weight, 1);
     free(sets);
     return true;
 }

@@ -3,6 +3,8 @@
  * connections, and an allreduce is both. */
 #include "runtime/select/large_classics.h"
 
+#include <assert.h>
+
 #include "algorithms/table.h"
 #include "ir/compose.h"
 #include "ir/sum_tree.h"
@@ -372,6 +374,7 @@ tutti_large_classic_build(struct tutti_host_layout *layout, const struct tutti_e
                           struct tutti_lowered_copies *copies, struct tutti_error *err)
 {
     struct form form = form_of(layout, classic, collective);
+    assert(form.send);
     struct spread spread = {.layout = layout, .view = form.view, .err = err};
     TUTTI_TRY(create(layout, classic->name, form, collective, root, &spread.algorithm, err));
     /* A cycle leaves each host by one NIC, so each rail gets a copy. */

@@ -90,7 +90,7 @@ static enum tutti_status report_all(const struct tutti_invocation *call,
     for (const struct machine *at = MACHINES; at < MACHINES + TUTTI_LENGTH(MACHINES); at++)
         for (int collective = 0; collective < TUTTI_COLLECTIVE_COUNT; collective++)
             for (int size = 0, divisor = 100; size < SIZES; size++, divisor /= 10) {
-                struct job job = {.rank_set = {identities, TUTTI_MAX(most / divisor, 1)},
+                struct job job = {.rank_set = {identities, .ranks = TUTTI_MAX(most / divisor, 1)},
                                   .device = at->device,
                                   .collective = collective};
                 place_ranks(identities, job.rank_set.ranks, at->is_uneven);
