@@ -1,9 +1,13 @@
+#include <inttypes.h>
 #include <string.h>
 
 #include "ir/claims.h"
 #include "ir/json.h"
+#include "ir/maxima.h"
+#include "ir/orbits.h"
 #include "support/file.h"
 #include "support/json.h"
+#include "support/random.h"
 #include "synth/commands/commands.h"
 #include "synth/convert/formats.h"
 #include "synth/convert/msccl_blocks.h"
@@ -69,17 +73,45 @@ static enum tutti_status report(const struct tutti_invocation *call, const char 
     return tutti_cli_print_json(json, err);
 }
 
+/* The bytes of all sends in a file, from one random image of each representative. */
+static double estimate_expanded_bytes(const struct tutti_algorithm *algorithm)
+{
+    struct tutti_random random = {0};
+    double bytes = 0;
+    for (int step = 0; step < algorithm->step_count; step++)
+        for (size_t i = 0; i < algorithm->steps[step].send_count; i++) {
+            const struct tutti_send *send = &algorithm->steps[step].sends[i];
+            int element = (int)tutti_random_below(&random, algorithm->shifts->order);
+            struct tutti_chunk_position image =
+                tutti_representative_image(algorithm, send->chunk, element);
+            bytes +=
+                snprintf(NULL, 0, "[%" PRId64 "],", image.block * algorithm->chunks + image.index);
+            for (int position = 0; position <= send->via_count + 1; position++)
+                bytes += snprintf(NULL, 0, ",%d",
+                                  tutti_shifts_move(algorithm->shifts, element,
+                                                    tutti_send_node(algorithm, send, position)));
+        }
+    return bytes * algorithm->shifts->order;
+}
+
+/* Expanding and verifying would take half a minute before the writer found the file too large. */
+static enum tutti_status expand(struct tutti_algorithm **algorithm, struct tutti_error *err)
+{
+    double bytes = (*algorithm)->shifts ? estimate_expanded_bytes(*algorithm) : 0;
+    if (bytes > TUTTI_MAX_FILE_BYTES)
+        return tutti_fail(err, TUTTI_ERR_UNSUPPORTED,
+                          "with every send listed it takes about %.0f MiB, past the limit of %d; "
+                          "use it as it is, or synthesize it for fewer ranks",
+                          bytes / (1 << 20), TUTTI_MAX_FILE_BYTES >> 20);
+    return tutti_algorithm_expand(algorithm, err);
+}
+
 static enum tutti_status write_out(const struct settings *settings,
                                    const struct tutti_msccl_options *options,
-                                   struct tutti_algorithm *algorithm,
+                                   const struct tutti_algorithm *algorithm,
                                    struct tutti_export_summary *summary, struct tutti_error *err)
 {
     if (settings->format == EXPANDED) {
-        /* Readers that know only version 1 refuse a file whose claims have this scope. */
-        if (algorithm->claims && algorithm->claims->scope.rule == TUTTI_ROUTES_ANY) {
-            tutti_claims_destroy(algorithm->claims);
-            algorithm->claims = NULL;
-        }
         snprintf(summary->text, sizeof summary->text, "'%.100s' with all its %zu sends",
                  algorithm->name, algorithm->send_count);
         return tutti_algorithm_save(algorithm, settings->output, err);
@@ -98,10 +130,11 @@ static enum tutti_status run(struct tutti_invocation *call, struct tutti_error *
     options.max_bytes = tutti_cli_given(call, "max-bytes") ? options.max_bytes : -1;
 
     struct tutti_algorithm *algorithm;
-    TUTTI_TRY(tutti_algorithm_load(call->operands[0], &algorithm, err));
+    TUTTI_TRY(tutti_algorithm_load_compact(call->operands[0], &algorithm, err));
     struct tutti_export_summary summary;
-    enum tutti_status status =
-        settings->format == EXPANDED ? tutti_claims_restate_for_routes(algorithm, err) : TUTTI_OK;
+    enum tutti_status status = expand(&algorithm, err);
+    if (status == TUTTI_OK && settings->format == EXPANDED)
+        status = tutti_claims_restate_for_routes(algorithm, err);
     if (status == TUTTI_OK)
         status = write_out(settings, &options, algorithm, &summary, err);
     tutti_algorithm_destroy(algorithm);

@@ -79,7 +79,7 @@ class Verify(CommandTest):
     def test_bad_input_names_the_file_the_place_and_the_cause(self):
         limit = {"links": [["gpu0", "gpu0"]], "gb_per_s": 1}
         for path, value, phrase in [
-            ("version", 2, "'version' is 2, which is newer"),
+            ("version", 3, "'version' is 3, which is newer"),
             ("topology.version", 7, "topology: 'version' is 7"),
             ("format", "tutti-topology", 'a "tutti-algorithm" is needed'),
             ("collective", "alreduce", "did you mean 'allreduce'"),
