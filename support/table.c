@@ -88,7 +88,7 @@ enum tutti_status tutti_table_parse(const char *text, char delimiter, size_t max
     csv_init(&parser, CSV_EMPTY_IS_NULL);
     csv_set_delim(&parser, (unsigned char)delimiter);
     /* Its buffer grows by this much at a time, so a small value makes one long cell slow. */
-    csv_set_blk_size(&parser, 1 << 20);
+    csv_set_blk_size(&parser, strlen(text) / 64 + 128);
     enum tutti_status status = feed(&parser, copy, &reader, err);
     csv_free(&parser);
     free(copy);

@@ -49,7 +49,8 @@ static enum tutti_status pack_trees(const struct spanning *spanning, enum tutti_
         tutti_fraction_of(bounds.cost.cost.numerator * roots, bounds.cost.cost.denominator);
     bounds.cost.prices = spanning->prices;
     struct tutti_engine_request inner = {
-        .problem = {spanning->undirected, shape, shape == TUTTI_BROADCAST ? spanning->centre : 0},
+        .problem = {spanning->undirected, shape,
+                    .root = shape == TUTTI_BROADCAST ? spanning->centre : 0},
         .budget = request->budget,
         .bounds = &bounds,
         .max_steps = depth,

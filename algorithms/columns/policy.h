@@ -45,7 +45,7 @@
 /* Prices get steeper once the blocks could save at most this share of the gap, or after so many
  * passes. The search for trees may miss a cheap one, so it must seem so several times in a row. */
 #define TUTTI_COLUMNS_SETTLED_SHARE 0.3
-#define TUTTI_COLUMNS_MAX_PASSES 100
+#define TUTTI_COLUMNS_MAX_PASSES 200
 #define TUTTI_COLUMNS_PATIENCE_FOR_TREES 4
 /* About so many passes make up the mean of the prices. */
 #define TUTTI_COLUMNS_MEAN_PASSES 8

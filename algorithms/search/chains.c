@@ -154,7 +154,7 @@ static void prepare(struct chain *chain, const struct tutti_search *search,
     if (distribution == TUTTI_BROADCAST)
         chain->budget.engine_effort /= TUTTI_QUICK_ONE_ROOT_DIVISOR;
     chain->distribution =
-        (struct tutti_search){.problem = {search->problem.routes, distribution, root},
+        (struct tutti_search){.problem = {search->problem.routes, distribution, .root = root},
                               .goal = &chain->goal,
                               .budget = &chain->budget,
                               .pool.goal = &chain->goal};
