@@ -80,16 +80,27 @@ bool tutti_matrix_cell_is_crossed_out(const char *cell)
     return false;
 }
 
+/* Most cells are a few digits, and a large matrix has millions. */
+static bool is_plain(const char *cell)
+{
+    size_t length = 0;
+    while (isdigit((unsigned char)cell[length]))
+        length++;
+    return !cell[length] && length <= 12;
+}
+
 bool tutti_matrix_cell_is_word(const char *cell)
 {
     int64_t bytes;
-    return *cell && !tutti_matrix_cell_is_crossed_out(cell) &&
+    return !is_plain(cell) && !tutti_matrix_cell_is_crossed_out(cell) &&
            tutti_matrix_cell_read(cell, '.', &bytes, NULL) == TUTTI_ERR_UNSUPPORTED &&
            tutti_matrix_cell_read(cell, ',', &bytes, NULL) == TUTTI_ERR_UNSUPPORTED;
 }
 
 char tutti_matrix_cell_decimal_mark(const char *cell)
 {
+    if (is_plain(cell))
+        return 0;
     struct spelling spelling = spell(cell);
     const char *first = strpbrk(spelling.digits, ".,"), *last = first;
     if (!first)
@@ -124,8 +135,8 @@ static bool normalize(const struct spelling *spelling, char decimal_mark, char *
 enum tutti_status tutti_matrix_cell_read(const char *cell, char decimal_mark, int64_t *bytes,
                                          struct tutti_error *err)
 {
-    *bytes = 0;
-    if (!*cell || is_dash(cell))
+    *bytes = is_plain(cell) ? strtoll(cell, NULL, 10) : 0;
+    if (is_plain(cell) || is_dash(cell))
         return TUTTI_OK;
     struct spelling spelling = spell(cell + (*cell == '-'));
     char plain[2 * MAX_CELL_BYTES + 1], *end = plain;
