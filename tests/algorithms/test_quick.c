@@ -89,18 +89,32 @@ static void test_timed_schedules_are_valid_and_reverse_into_reductions(void **st
     assert_in_range(found, 80, 96);
 }
 
+static struct tutti_cost cost_of(const struct tutti_winners *winners, size_t position)
+{
+    struct tutti_cost cost;
+    assert_ok(tutti_algorithm_cost(winners->winners[position].algorithm, &cost, &test_error));
+    return cost;
+}
+
 static double least_us(const struct tutti_winners *winners, double bytes)
 {
     double least = INFINITY;
     for (size_t i = 0; i < winners->count; i++) {
-        struct tutti_cost cost;
-        assert_ok(tutti_algorithm_cost(winners->winners[i].algorithm, &cost, &test_error));
+        struct tutti_cost cost = cost_of(winners, i);
         least = fmin(least, tutti_cost_predict_us(&cost, NULL, bytes));
     }
     return least;
 }
 
-/* At large sizes the classics take 1.38 times as long as the best that is known. */
+static double least_cost(const struct tutti_winners *winners)
+{
+    double least = INFINITY;
+    for (size_t i = 0; i < winners->count; i++)
+        least = fmin(least, tutti_fraction_value(cost_of(winners, i).pipelined));
+    return least;
+}
+
+/* The least cost is 7/22, and that of the classics 7/16. */
 static void test_a_dead_link_is_worked_around_at_no_size_slower(void **state)
 {
     (void)state;
@@ -115,8 +129,7 @@ static void test_a_dead_link_is_worked_around_at_no_size_slower(void **state)
         for (size_t scope = 1; scope < TUTTI_LENGTH(found); scope++)
             assert_true(least_us(&found[scope], ldexp(1, power)) <=
                         least_us(found, ldexp(1, power)) * (1 + 1e-9));
-    assert_true(least_us(&found[TUTTI_QUICK_ALL_SIZES], 0x1p36) * 1.38 / 1.05 <
-                least_us(found, 0x1p36));
+    assert_true(least_cost(&found[TUTTI_QUICK_ALL_SIZES]) < 7.0 / 22 * 1.05);
     for (size_t scope = 0; scope < TUTTI_LENGTH(found); scope++)
         tutti_winners_clear(&found[scope]);
     tutti_topology_release(topology);
