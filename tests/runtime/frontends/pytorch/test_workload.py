@@ -1,9 +1,11 @@
 """synth build --workload on the traces of the real profiler."""
 
+import unittest
+
 import torch
 import torch._dynamo  # The profiler imports this, which would take seconds in each rank.
 import torch.distributed as dist
-from ranks import JobTest
+from ranks import IS_CURRENT, JobTest
 from tensors import blank
 
 
@@ -23,6 +25,7 @@ def profile_steps(rank):
             profiler.step()
 
 
+@unittest.skipUnless(IS_CURRENT, "the older profiler needs CUPTI, which has no stand-in")
 class WorkloadTest(JobTest):
     def test_the_groups_and_sizes_of_a_profiled_job_are_found(self):
         self.run_job(profile_steps)
