@@ -99,7 +99,7 @@ static int extra_searches(const struct tutti_block_flow *flow, const struct tutt
 {
     if (mix->chunk_size > 0 || flow->count < TUTTI_COLUMNS_MANY_BLOCKS)
         return 0;
-    return (int)fmin(mix->count / 4, TUTTI_COLUMNS_EXTRA_SEARCHES * mix->size / flow->size);
+    return (int)fmin(mix->count / 4.0, TUTTI_COLUMNS_EXTRA_SEARCHES * mix->size / flow->size);
 }
 
 enum tutti_status tutti_block_flow_pass(struct tutti_block_flow *flow, bool searches,

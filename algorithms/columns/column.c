@@ -92,19 +92,24 @@ static bool is_idle(const struct tutti_column *column)
     return column->amount == 0 && column->exact_amount == 0 && column->best_chunks == 0;
 }
 
+/* Puts the dearest idle column last, and returns how many are idle. */
+static int put_dearest_last(struct tutti_mix *mix)
+{
+    int idle = 0, dearest = mix->count - 1;
+    for (int i = 0; i < mix->count; i++)
+        if (is_idle(mix->columns[i]) &&
+            (!idle++ || mix->columns[i]->price > mix->columns[dearest]->price))
+            dearest = i;
+    struct tutti_column *column = mix->columns[dearest];
+    mix->columns[dearest] = mix->columns[mix->count - 1];
+    mix->columns[mix->count - 1] = column;
+    return idle;
+}
+
 void tutti_mix_prune(struct tutti_mix *mix, int spare)
 {
-    for (;;) {
-        int idle = 0, dearest = 0;
-        for (int i = 0; i < mix->count; i++)
-            if (is_idle(mix->columns[i]) &&
-                (!idle++ || mix->columns[i]->price > mix->columns[dearest]->price))
-                dearest = i;
-        if (idle <= spare)
-            return;
-        free(mix->columns[dearest]);
-        mix->columns[dearest] = mix->columns[--mix->count];
-    }
+    while (mix->count > spare && put_dearest_last(mix) > spare)
+        free(mix->columns[--mix->count]);
 }
 
 void tutti_mix_clear(struct tutti_mix *mix)

@@ -112,7 +112,7 @@ class Instances(CertificateTest):
                 2,
             ),
             (lambda d: d.update(by="trust"), "'by' must be", 2),
-            (lambda d: d.update(version=2), "version", 2),
+            (lambda d: d.update(version=3), "version", 2),
         ]:
             with self.subTest(phrase):
                 document = copy.deepcopy(original)
