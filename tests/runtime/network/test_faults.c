@@ -50,7 +50,8 @@ static void expect(struct drill drill, enum tutti_result result, const char *wor
     bool is_pair = result == TUTTI_ERROR_MISMATCH;
     for (int rank = 0; rank < drill.ranks; rank++) {
         const struct tutti_failure *failure = &outcomes[rank].failure;
-        if (rank == drill.victim)
+        /* An abort may reach a slow rank before it has its communicator. */
+        if (rank == drill.victim || !outcomes[rank].rank.comm)
             continue;
         assert_int_equal(failure->result, result);
         assert_int_equal(failure->kind, is_pair ? TUTTI_FAULT_PAIR : TUTTI_FAULT_RANK);
