@@ -75,6 +75,40 @@ class EmulateTest(CommandTest):
         fifths |= {"net -> b0": 1, "b0 -> b": 1, "net -> b1": 3, "b1 -> b": 3, "m -> b": 1}
         self.assertEqual(shares, {f"link {name}": count / 5 for name, count in fifths.items()})
 
+    def test_far_nics_that_only_a_group_would_use(self):
+        """Two hosts have so many NICs that their routes keep to each rank's own five."""
+        nics = [f"{rank}{i}" for rank in "abcd" for i in range(5)]
+        links = [(rank, rank.upper()) for rank in "abcd"] + [("A", "B"), ("C", "D")]
+        links += [(nic[0].upper(), nic) for nic in nics] + [(nic, "net") for nic in nics]
+        kinds = dict.fromkeys([*nics, *"ABCD", "net"], "switch")
+        limits = [{"name": "bus", "links": [["A", "B"], ["D", "C"]], "gb_per_s": 50}]
+        machine = topology([(*link, 25) for link in links], kinds=kinds, limits=limits)
+        for link in machine["links"]:
+            link["kind"] = "net" if "net" in link["between"] else "pcie"
+        at = {node["name"]: i for i, node in enumerate(machine["nodes"])}
+        across = ["a A B b1 net c2 C c", "a A a3 net d4 D C c", "a A B b1 net d0 D C c"]
+        across += ["a A a0 net c0 C c"]
+        first, second = [
+            [[chunk, *map(at.get, path.split())] for chunk, path in sends]
+            for sends in (
+                enumerate(across),
+                [(chunk, path) for chunk in range(4) for path in ("a A B b", "c C D d")],
+            )
+        ]
+        steps = {"rounds": 4, "copy": first}, {"rounds": 4, "copy": second}
+        self.measure(algorithm(machine, "broadcast", 4, *steps))
+        quarters = {name: round(4 * count / SIZE / CALLS) for name, count in self.traffic().items()}
+        expected = {"a -> A": 8, "A -> B": 6, "B -> b": 4, "D -> C": 2, "C -> c": 4, "c -> C": 4}
+        expected |= {"C -> D": 4, "D -> d": 4, "B -> b1": 2, "b1 -> net": 2}
+        for nic in "a0", "a3":
+            expected |= {f"A -> {nic}": 1, f"{nic} -> net": 1}
+        for nic in "c0", "c2", "d0", "d4":
+            expected |= {f"net -> {nic}": 1, f"{nic} -> {nic[0].upper()}": 1}
+        self.assertEqual(
+            {name: count for name, count in quarters.items() if count},
+            {f"link {name}": count for name, count in expected.items()} | {"limit 'bus'": 8},
+        )
+
     def test_an_aggregator_hosted_by_a_rank_or_by_an_agent(self):
         machine = topology([(rank, "sum", 25) for rank in "abc"], kinds={"sum": "aggregator"})
         up = {"rounds": 1, "reduce": [[0, rank, 3] for rank in range(3)]}

@@ -26,8 +26,8 @@ static double choose_slowdown(const struct paths *paths)
 {
     cpu_set_t cores;
     int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    double least = paths_total_kb_per_s(paths) /
-                   (EMULATOR_KB_PER_S_A_CORE * TUTTI_MIN(count, EMULATOR_MOST_CORES));
+    double least =
+        paths->kb_per_s / (EMULATOR_KB_PER_S_A_CORE * TUTTI_MIN(count, EMULATOR_MOST_CORES));
     if (least <= 1)
         return 1;
     double step = pow(10, fmax(0, floor(log10(least)) - 1));

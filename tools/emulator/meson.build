@@ -1,5 +1,6 @@
 tutti_emulate = executable(
   'tutti-emulate',
+  'far_nics.c',
   'launch.c',
   'main.c',
   'shaper.c',

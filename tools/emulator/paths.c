@@ -6,14 +6,7 @@
 #include "runtime/transport/tcp/map.h"
 #include "support/array.h"
 
-struct paths_address paths_address(int holder, int nic)
-{
-    struct paths_address address;
-    snprintf(address.text, sizeof address.text, "127.1.%d.%d", holder, nic + 1);
-    return address;
-}
-
-static bool add_path(struct paths *paths, struct path path)
+bool paths_add(struct paths *paths, struct path path)
 {
     if (!TUTTI_RESERVE(paths->items, paths->capacity, paths->count + 1))
         return false;
@@ -22,37 +15,41 @@ static bool add_path(struct paths *paths, struct path path)
     return true;
 }
 
-static bool extend_path(struct paths *paths, const struct tutti_route *route)
+bool paths_extend(struct paths *paths, const int *resources, int count)
 {
     struct path *path = &paths->items[paths->count - 1];
-    if (!TUTTI_RESERVE(paths->resources, paths->resource_capacity,
-                       paths->resource_count + route->resource_count))
+    if (!TUTTI_RESERVE(paths->resources, paths->resource_capacity, paths->resource_count + count))
         return false;
-    for (int i = 0; i < route->resource_count; i++) {
-        paths->resources[paths->resource_count++] = route->resources[i];
-        paths->used[route->resources[i]] = true;
+    for (int i = 0; i < count; i++) {
+        paths->resources[paths->resource_count++] = resources[i];
+        paths->used[resources[i]] = true;
     }
-    path->resource_count += route->resource_count;
-    paths->longest = TUTTI_MAX(paths->longest, path->resource_count);
+    path->resource_count += count;
+    paths->longest[path->leg] = TUTTI_MAX(paths->longest[path->leg], path->resource_count);
     return true;
 }
 
-/* TUTTI_NONE when the holder has too many. */
-static int number_nic(struct holder *holder, int nic)
+enum tutti_status paths_address(struct paths *paths, int holder, int nic, int flags,
+                                uint16_t *address, struct tutti_error *err)
 {
-    if (nic == TUTTI_NONE)
-        return 0;
-    for (int i = 0; i < holder->nic_count; i++)
-        if (holder->nics[i] == nic)
-            return i + 1;
-    if (holder->nic_count == PATHS_MOST_NICS)
-        return TUTTI_NONE;
-    holder->nics[holder->nic_count] = nic;
-    return ++holder->nic_count;
+    int number = nic != TUTTI_NONE;
+    while (number && number <= paths->nic_count && paths->nics[number] != nic)
+        number++;
+    if (number > PATHS_MOST_NICS)
+        return tutti_fail(err, TUTTI_ERR_INPUT, "at most %d NICs can be emulated", PATHS_MOST_NICS);
+    paths->nics[number] = nic;
+    paths->nic_count = TUTTI_MAX(paths->nic_count, number);
+    uint16_t *own = &paths->holders[holder].addresses[number];
+    if (!*own)
+        *own = (number ? ADDRESS_HAS_NIC | flags : 0) | holder << 8 | (number + 1);
+    *address = *own;
+    return TUTTI_OK;
 }
 
+/* The only route of a pair needs its addresses, but no path besides the default. */
 static enum tutti_status add_choice(struct paths *paths, struct path path,
-                                    const struct tutti_route *route, struct tutti_error *err)
+                                    const struct tutti_route *route, bool is_only,
+                                    struct tutti_error *err)
 {
     const struct tutti_topology *topology = paths->routes->topology;
     struct tutti_connector connector = {.source_nic = TUTTI_NONE, .destination_nic = TUTTI_NONE};
@@ -60,12 +57,13 @@ static enum tutti_status add_choice(struct paths *paths, struct path path,
         if (tutti_connector_can_name_nic(topology, route->via[i]))
             tutti_connector_pass_nic(&connector, topology, i ? route->via[i - 1] : route->source,
                                      route->via[i]);
-    path.source_nic = number_nic(&paths->holders[path.source], connector.source_nic);
-    path.destination_nic = number_nic(&paths->holders[path.destination], connector.destination_nic);
-    if (path.source_nic == TUTTI_NONE || path.destination_nic == TUTTI_NONE)
-        return tutti_fail(err, TUTTI_ERR_INPUT, "at most %d NICs of one rank can be emulated",
-                          PATHS_MOST_NICS);
-    return add_path(paths, path) && extend_path(paths, route)
+    TUTTI_TRY(paths_address(paths, path.source.value >> 8, connector.source_nic, 0,
+                            &path.source.value, err));
+    TUTTI_TRY(paths_address(paths, path.destination.value >> 8, connector.destination_nic, 0,
+                            &path.destination.value, err));
+    path.source.mask = path.destination.mask = UINT16_MAX;
+    return is_only || (paths_add(paths, path) &&
+                       paths_extend(paths, route->resources, route->resource_count))
                ? TUTTI_OK
                : tutti_fail_memory(err, "listing paths");
 }
@@ -76,7 +74,7 @@ static bool add_default(struct paths *paths, struct path path, const int *sends)
 {
     const struct tutti_routes *routes = paths->routes;
     const struct tutti_route *chain[PATHS_MOST_HOLDERS];
-    int node = paths->holders[path.destination].node, length = sends[node];
+    int node = paths->holders[path.destination.value >> 8].node, length = sends[node];
     for (int hop = length; hop > 0; hop--) {
         int in = routes->in_start[node];
         while (sends[routes->routes[routes->in_routes[in]].source] != hop - 1)
@@ -85,10 +83,9 @@ static bool add_default(struct paths *paths, struct path path, const int *sends)
         chain[hop - 1] = tutti_routes_between(routes, before, node, NULL);
         node = before;
     }
-    path.any_nic = true;
-    bool added = add_path(paths, path);
+    bool added = paths_add(paths, path);
     for (int hop = 0; added && hop < length; hop++)
-        added = extend_path(paths, chain[hop]);
+        added = paths_extend(paths, chain[hop]->resources, chain[hop]->resource_count);
     return added;
 }
 
@@ -100,12 +97,16 @@ static enum tutti_status add_paths_from(struct paths *paths, int source, int *se
     for (int destination = 0; destination < paths->holder_count; destination++) {
         if (destination == source)
             continue;
-        struct path path = {.source = source, .destination = destination};
+        struct path path = {LEG_WHOLE,
+                            LEG_COUNT,
+                            1 + source,
+                            {source << 8, ADDRESS_HOLDER},
+                            .destination = {destination << 8, ADDRESS_HOLDER}};
         int count;
         const struct tutti_route *choices =
             tutti_routes_between(paths->routes, node, paths->holders[destination].node, &count);
-        for (int i = 0; choices && count > 1 && i < count; i++)
-            TUTTI_TRY(add_choice(paths, path, &choices[i], err));
+        for (int i = 0; choices && i < count; i++)
+            TUTTI_TRY(add_choice(paths, path, &choices[i], count == 1, err));
         if (!add_default(paths, path, sends))
             return tutti_fail_memory(err, "listing paths");
     }
@@ -125,7 +126,8 @@ static enum tutti_status find_holders(const struct tutti_topology *topology, str
             return tutti_fail(err, TUTTI_ERR_INPUT,
                               "at most %d ranks, relays and aggregators can be emulated",
                               PATHS_MOST_HOLDERS);
-        paths->holders[paths->holder_count++].node = node;
+        paths->holders[paths->holder_count].node = node;
+        TUTTI_TRY(paths_address(paths, paths->holder_count++, TUTTI_NONE, 0, &(uint16_t){0}, err));
     }
     return TUTTI_OK;
 }
@@ -142,7 +144,10 @@ enum tutti_status paths_create(const struct tutti_topology *topology, struct pat
     for (int source = 0; status == TUTTI_OK && source < paths->holder_count; source++)
         status = add_paths_from(paths, source, sends, err);
     free(sends);
-    return status;
+    TUTTI_TRY(status);
+    for (int resource = 0; resource < tutti_resource_count(topology); resource++)
+        paths->kb_per_s += paths->used[resource] ? tutti_resource_kb_per_s(topology, resource) : 0;
+    return paths->routes->has_every_choice ? TUTTI_OK : paths_add_far_nics(paths, err);
 }
 
 void paths_release(struct paths *paths)
@@ -158,13 +163,15 @@ static json_t *address_json(const struct paths *paths, int position, int nic)
     const struct tutti_node *nodes = paths->routes->topology->nodes;
     const struct holder *holder = &paths->holders[position];
     const struct tutti_node *node = &nodes[holder->node];
-    json_t *json = json_pack("{ss}", "address", paths_address(position, nic).text);
+    json_t *json = json_pack("{so}", "address",
+                             json_sprintf("127.1.%d.%d", holder->addresses[nic] >> 8,
+                                          holder->addresses[nic] & ADDRESS_NIC));
     if (node->kind == TUTTI_NODE_RANK)
         tutti_json_set(&json, "rank", json_integer(node->rank));
     else
         tutti_json_set(&json, "node", tutti_json_text(node->name));
     if (nic)
-        tutti_json_set(&json, "nic", tutti_json_text(nodes[holder->nics[nic - 1]].name));
+        tutti_json_set(&json, "nic", tutti_json_text(nodes[paths->nics[nic]].name));
     return json;
 }
 
@@ -172,20 +179,12 @@ enum tutti_status paths_write_map(const struct paths *paths, FILE *stream, struc
 {
     json_t *addresses = json_array();
     for (int i = 0; i < paths->holder_count; i++)
-        for (int nic = 0; nic <= paths->holders[i].nic_count; nic++)
-            tutti_json_append(&addresses, address_json(paths, i, nic));
+        for (int nic = 0; nic <= paths->nic_count; nic++)
+            if (paths->holders[i].addresses[nic])
+                tutti_json_append(&addresses, address_json(paths, i, nic));
     json_t *map = json_pack("{ss si so}", "format", TUTTI_SOCKET_MAP_FORMAT, "version", 1,
                             "addresses", addresses);
     enum tutti_status status = tutti_json_write(stream, map, err);
     json_decref(map);
     return status;
-}
-
-double paths_total_kb_per_s(const struct paths *paths)
-{
-    const struct tutti_topology *topology = paths->routes->topology;
-    double total = 0;
-    for (int resource = 0; resource < tutti_resource_count(topology); resource++)
-        total += paths->used[resource] ? tutti_resource_kb_per_s(topology, resource) : 0;
-    return total;
 }

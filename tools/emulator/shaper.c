@@ -69,6 +69,15 @@ static struct device_name stage_device(int stage, const char *side)
     return name;
 }
 
+/* The legs' stages follow each other. For LEG_COUNT this gives how many there are. */
+static int first_stage(const struct paths *paths, enum leg leg)
+{
+    int stage = 0;
+    for (enum leg before = LEG_WHOLE; before < leg; before++)
+        stage += TUTTI_MAX(paths->longest[before], paths->longest[LEG_EXIT] > 0);
+    return stage;
+}
+
 static void write_devices(const struct paths *paths, double slowdown, FILE *ip)
 {
     (void)slowdown;
@@ -77,7 +86,7 @@ static void write_devices(const struct paths *paths, double slowdown, FILE *ip)
           "rto_min 10s\n"
           "link add nowhere type ifb\n",
           ip);
-    for (int stage = 1; stage < paths->longest; stage++)
+    for (int stage = 1; stage < first_stage(paths, LEG_COUNT); stage++)
         fprintf(ip,
                 "link add out%d " DEVICE " type veth peer name in%d " DEVICE "\n"
                 "link set out%d up\nlink set in%d up\n",
@@ -87,30 +96,36 @@ static void write_devices(const struct paths *paths, double slowdown, FILE *ip)
             fprintf(ip, "link add bucket%d mtu 9000 up type ifb\n", resource);
 }
 
-/* Each source gets a priority, and so a table, of its own. Rules are tried in the order given. */
+/* Each priority has a table of its own, whose rules are tried in the order given. */
 static void write_match(const struct path *path, const char *device, const char *direction,
                         FILE *tc)
 {
-    int bits = path->any_nic ? 24 : 32;
+    const unsigned prefix = 0xffff0000;
     fprintf(tc,
-            "filter add dev %s %s protocol ip prio %d u32 match ip src %s/%d match ip dst %s/%d ",
-            device, direction, 2 + path->source, paths_address(path->source, path->source_nic).text,
-            bits, paths_address(path->destination, path->destination_nic).text, bits);
+            "filter add dev %s %s protocol ip prio %d u32 match u32 %#x %#x at 12 "
+            "match u32 %#x %#x at 16 ",
+            device, direction, 1 + path->priority, ADDRESS_PREFIX | path->source.value,
+            prefix | path->source.mask, ADDRESS_PREFIX | path->destination.value,
+            prefix | path->destination.mask);
 }
 
 static void write_path(const struct paths *paths, const struct path *path, FILE *tc)
 {
-    if (path->resource_count == 0) {
-        write_match(path, "lo", "egress", tc);
-        fputs("action mirred egress redirect dev nowhere\n", tc);
+    int first = first_stage(paths, path->leg), end = first + path->resource_count;
+    int onward = first_stage(paths, path->next);
+    if (first == end) {
+        write_match(path, stage_device(first, "out").text, "egress", tc);
+        fprintf(tc, "action mirred egress redirect dev %s\n",
+                path->next == LEG_COUNT ? "nowhere" : stage_device(onward, "out").text);
     }
-    for (int stage = 0; stage < path->resource_count; stage++) {
+    for (int stage = first; stage < end; stage++) {
         write_match(path, stage_device(stage, "out").text, "egress", tc);
         fprintf(tc, "action mirred egress redirect dev bucket%d\n",
-                paths->resources[path->first_resource + stage]);
+                paths->resources[path->first_resource + stage - first]);
         write_match(path, stage_device(stage, "in").text, "ingress", tc);
-        if (stage + 1 < path->resource_count)
-            fprintf(tc, "action mirred egress redirect dev out%d\n", stage + 1);
+        if (stage + 1 < end || path->next != LEG_COUNT)
+            fprintf(tc, "action mirred egress redirect dev out%d\n",
+                    stage + 1 < end ? stage + 1 : onward);
         else
             fputs(PASS, tc);
     }
@@ -120,7 +135,7 @@ static void write_rules(const struct paths *paths, double slowdown, FILE *tc)
 {
     const struct tutti_topology *topology = paths->routes->topology;
     fputs("qdisc add dev lo clsact\n", tc);
-    for (int stage = 1; stage < paths->longest; stage++)
+    for (int stage = 1; stage < first_stage(paths, LEG_COUNT); stage++)
         fprintf(tc, "qdisc add dev out%d clsact\nqdisc add dev in%d clsact\n", stage, stage);
     for (int resource = 0; resource < tutti_resource_count(topology); resource++) {
         double bytes_per_s = 1e3 * tutti_resource_kb_per_s(topology, resource) / slowdown;
