@@ -144,7 +144,6 @@ static enum tutti_status checksum_file(const char *folder, const char *file, uin
 enum tutti_status tutti_index_add(struct tutti_index *index, const char *folder, const char *file,
                                   const struct tutti_algorithm *algorithm, struct tutti_error *err)
 {
-    TUTTI_TRY(tutti_collective_require_named(algorithm->collective, "a folder's index", err));
     struct tutti_index_entry entry = {
         .file = (char *)file,
         .file_bytes = file_bytes(folder, file),

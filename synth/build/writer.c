@@ -80,7 +80,8 @@ static bool is_built(const struct tutti_index_entry *entry)
     char file[NAME_MAX], collective[32];
     name_file(entry->name, file);
     snprintf(collective, sizeof collective, "-%s-", tutti_collective_name(entry->collective));
-    return strcmp(file, entry->file) == 0 && strstr(entry->name, collective);
+    return entry->collective != TUTTI_CUSTOM && strcmp(file, entry->file) == 0 &&
+           strstr(entry->name, collective);
 }
 
 /* The winners of one search, for one group. */

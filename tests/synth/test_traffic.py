@@ -34,6 +34,16 @@ class Solve(CommandTest):
         self.assertEqual(found["steps"], 3)
         self.assertAlmostEqual(found["time_us"] * 8 * 25e3 / 2**30, 1, delta=0.02)
 
+    def test_a_build_leaves_a_list_in_its_folder_alone(self):
+        self.solve("ring:4", collective((9, 0, 2), name="custom"))
+        found = self.read("a.json")
+        self.synth("build", "ring:4", "--collectives", "allgather", "-o", "folder")
+        path = f"folder/{found['name']}.json"
+        self.write(path, found)
+        self.synth("build", "ring:4", "--collectives", "allgather", "-o", "folder")
+        self.assertEqual(self.read(path), found)
+        self.assertNotIn(found["name"], str(self.read("folder/index.json")))
+
     def test_loads_count_every_byte(self):
         found = self.solve("line:2", collective((1000003, 0, 1), (1, 0, 1), (17, 0, 1)))
         self.assertEqual((found["pipelined"], found["gap"]), ("1000021/1000003", 0))
