@@ -3,7 +3,11 @@
 
 #include <stdio.h>
 
+#include "algorithms/search/goal.h"
+#include "ir/blocks_json.h"
+#include "ir/matrix.h"
 #include "support/array.h"
+#include "support/file.h"
 #include "synth/convert/formats.h"
 #include "tests/common/failing_allocations.h"
 #include "tests/common/random_algorithm.h"
@@ -71,20 +75,47 @@ static enum tutti_status import_and_export(const char *path)
     return status;
 }
 
+static enum tutti_status import_only(const char *path)
+{
+    struct tutti_algorithm *algorithm;
+    TUTTI_TRY(tutti_convert_import(path, NULL, &algorithm, &test_error));
+    tutti_algorithm_destroy(algorithm);
+    return TUTTI_OK;
+}
+
+static struct tutti_routes *rings[2]; /* of 3 ranks and of 4 */
+
+static enum tutti_status load_and_search(const char *path)
+{
+    bool is_json = tutti_file_is_json(path);
+    struct tutti_block_list *list;
+    TUTTI_TRY((is_json ? tutti_block_list_load : tutti_matrix_load)(path, 3 + is_json, &list,
+                                                                    &test_error));
+    struct tutti_problem problem = {rings[is_json], TUTTI_CUSTOM, .list = list};
+    struct tutti_goal goal = {.kind = TUTTI_GOAL_BANDWIDTH, .max_chunks = 2, .hurried = true};
+    struct tutti_algorithm *algorithm = NULL;
+    enum tutti_status status = tutti_search_goal(
+        &problem, &goal, &(struct tutti_budget){.deadline_ns = TUTTI_NEVER, .jobs = 1}, &algorithm,
+        &test_error);
+    tutti_algorithm_destroy(algorithm);
+    tutti_block_list_release(list);
+    return status;
+}
+
 static void every_failed_allocation_is_reported(void **state)
 {
     static const struct {
         const char *file;
         enum tutti_status (*work)(const char *path);
     } cases[] = {
-        {"paste/box.txt", open_and_shape},
-        {"paste/rocm.txt", open_and_shape},
-        {"nccl/dump.xml", open_and_shape},
-        {"hwloc/direct.xml", open_and_shape},
-        {"msccl-tools/switches.json", open_and_shape},
-        {"msccl/ring.xml", import_and_export},
-        {"nccl-graph/ring.xml", import_and_export},
+        {"matrix/sheet.csv", load_and_search}, {"collective/mixed.json", load_and_search},
+        {"msccl/custom.xml", import_only},     {"paste/box.txt", open_and_shape},
+        {"paste/rocm.txt", open_and_shape},    {"nccl/dump.xml", open_and_shape},
+        {"hwloc/direct.xml", open_and_shape},  {"msccl-tools/switches.json", open_and_shape},
+        {"msccl/ring.xml", import_and_export}, {"nccl-graph/ring.xml", import_and_export},
     };
+    rings[0] = test_routes(test_topology("ring:3"));
+    rings[1] = test_routes(test_topology("ring:4"));
     for (size_t i = 0; i < TUTTI_LENGTH(cases); i++) {
         char path[4200];
         snprintf(path, sizeof path, "%s/%s", (const char *)*state, cases[i].file);
@@ -100,6 +131,8 @@ static void every_failed_allocation_is_reported(void **state)
         }
         assert_true(failing > 50);
     }
+    tutti_routes_destroy(rings[0]);
+    tutti_routes_destroy(rings[1]);
 }
 
 int main(int argc, char **argv)
