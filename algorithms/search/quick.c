@@ -30,12 +30,18 @@ static enum tutti_status build_for(struct tutti_search *search, enum tutti_goal_
     return status;
 }
 
+static enum tutti_status build_for_bandwidth(struct tutti_search *search, struct tutti_error *err)
+{
+    return build_for(search, TUTTI_GOAL_BANDWIDTH, err);
+}
+
 /* From a single root the timed engine falls short, so each limit on steps gets a packing too. */
 static enum tutti_status build_and_time(struct tutti_search *search, struct tutti_error *err)
 {
     bool limits_steps = tutti_collective_is_one_block(search->problem.collective) &&
                         tutti_search_ranks(search) <= TUTTI_QUICK_MAX_RANKS_FOR_STEP_LIMITS;
     TUTTI_TRY(build_for(search, limits_steps ? TUTTI_GOAL_ALL_SIZES : TUTTI_GOAL_BANDWIDTH, err));
+    TUTTI_TRY(tutti_search_at_real_rates(search, build_for_bandwidth, err));
     return tutti_search_timed(search, err);
 }
 
@@ -61,7 +67,10 @@ static enum tutti_status construct_for_all_sizes(struct tutti_search *search,
     TUTTI_TRY(construct_for_latency(search, err));
     TUTTI_TRY(tutti_search_chains(search, err));
     TUTTI_TRY(tutti_search_blends(search, err));
-    return build_for(search, TUTTI_GOAL_BANDWIDTH, err);
+    /* There is time for only one of these. */
+    return tutti_search_mixes_rates(search)
+               ? tutti_search_at_real_rates(search, build_for_bandwidth, err)
+               : build_for_bandwidth(search, err);
 }
 
 /* On many ranks, these are the classics that the runtime has always been able to afford. */

@@ -5,6 +5,7 @@
 
 #include "algorithms/policy.h"
 #include "algorithms/search/search.h"
+#include "ir/compose.h"
 #include "ir/hardware.h"
 #include "support/array.h"
 
@@ -47,8 +48,9 @@ static enum tutti_status copy_slowed(const struct tutti_hardware *hardware,
     return status;
 }
 
-enum tutti_status tutti_search_real_rate_routes(const struct tutti_routes *routes,
-                                                struct tutti_routes **out, struct tutti_error *err)
+/* The same routes on a slowed copy of their topology, or NULL. */
+static enum tutti_status slow_routes(const struct tutti_routes *routes, struct tutti_routes **out,
+                                     struct tutti_error *err)
 {
     struct tutti_hardware hardware = tutti_hardware_of(routes->topology);
     *out = NULL;
@@ -70,4 +72,38 @@ enum tutti_status tutti_search_real_rate_routes(const struct tutti_routes *route
     tutti_topology_release((*out)->topology);
     (*out)->topology = slowed;
     return TUTTI_OK;
+}
+
+enum tutti_status tutti_search_at_real_rates(struct tutti_search *search, tutti_search_stage *stage,
+                                             struct tutti_error *err)
+{
+    struct tutti_routes *routes;
+    TUTTI_TRY(slow_routes(search->problem.routes, &routes, err));
+    if (!routes)
+        return TUTTI_OK;
+    struct tutti_goal goal = *search->goal;
+    goal.kind = TUTTI_GOAL_BANDWIDTH;
+    goal.hurried = true;
+    struct tutti_search slowed = {search->problem, &goal, .budget = search->budget};
+    slowed.problem.routes = routes;
+    enum tutti_status status = tutti_search_open(&slowed, err);
+    if (status == TUTTI_OK)
+        status = stage(&slowed, err);
+    for (size_t i = 0; status == TUTTI_OK && i < slowed.pool.count; i++) {
+        const struct tutti_pool_entry *found = &slowed.pool.candidates[i];
+        struct tutti_algorithm *moved;
+        status = tutti_algorithm_retarget(found->algorithm, search->problem.routes->topology,
+                                          &moved, err);
+        if (status == TUTTI_OK)
+            status = tutti_pool_offer(&search->pool, moved, found->engine, err);
+    }
+    tutti_search_close(&slowed);
+    tutti_routes_destroy(routes);
+    return status;
+}
+
+bool tutti_search_mixes_rates(const struct tutti_search *search)
+{
+    struct tutti_hardware hardware = tutti_hardware_of(search->problem.routes->topology);
+    return mixes_rates(&hardware, search->problem.routes);
 }

@@ -78,10 +78,11 @@ enum tutti_status tutti_search_on_low_latency_routes(struct tutti_search *search
                                                      tutti_search_stage *stage,
                                                      struct tutti_error *err);
 
-/* The same routes on a copy of their topology whose links have about the rates that they really
- * deliver, relative to each other; NULL where the stated rates are as good a guide. */
-enum tutti_status tutti_search_real_rate_routes(const struct tutti_routes *routes,
-                                                struct tutti_routes **out, struct tutti_error *err);
+/* Whether some links deliver so little of their stated rates that those are a poor guide. */
+bool tutti_search_mixes_rates(const struct tutti_search *search);
+/* If so, this runs the stage for bandwidth on links that have about their real rates. */
+enum tutti_status tutti_search_at_real_rates(struct tutti_search *search, tutti_search_stage *stage,
+                                             struct tutti_error *err);
 
 /* Raises the cost bound by LP duals, unless it has been met. */
 enum tutti_status tutti_search_tighten(struct tutti_search *search, bool thoroughly,

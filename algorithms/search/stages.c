@@ -1,7 +1,6 @@
 /* The order in which a search runs its stages. This is what "auto" does for a goal. */
 #include "algorithms/policy.h"
 #include "algorithms/search/search.h"
-#include "ir/compose.h"
 
 static bool is_settled(const struct tutti_search *search)
 {
@@ -26,34 +25,6 @@ static enum tutti_status construct(struct tutti_search *search, struct tutti_err
     return tutti_search_build(search, err);
 }
 
-static enum tutti_status construct_at_real_rates(struct tutti_search *search,
-                                                 struct tutti_error *err)
-{
-    struct tutti_routes *routes;
-    TUTTI_TRY(tutti_search_real_rate_routes(search->problem.routes, &routes, err));
-    if (!routes)
-        return TUTTI_OK;
-    struct tutti_goal goal = *search->goal;
-    goal.kind = TUTTI_GOAL_BANDWIDTH;
-    goal.hurried = true;
-    struct tutti_search slowed = {search->problem, &goal, .budget = search->budget};
-    slowed.problem.routes = routes;
-    enum tutti_status status = tutti_search_open(&slowed, err);
-    if (status == TUTTI_OK)
-        status = construct(&slowed, err);
-    for (size_t i = 0; status == TUTTI_OK && i < slowed.pool.count; i++) {
-        const struct tutti_pool_entry *found = &slowed.pool.candidates[i];
-        struct tutti_algorithm *moved;
-        status = tutti_algorithm_retarget(found->algorithm, search->problem.routes->topology,
-                                          &moved, err);
-        if (status == TUTTI_OK)
-            status = tutti_pool_offer(&search->pool, moved, found->engine, err);
-    }
-    tutti_search_close(&slowed);
-    tutti_routes_destroy(routes);
-    return status;
-}
-
 static enum tutti_status run_all_engines(struct tutti_search *search, struct tutti_error *err)
 {
     /* On few ranks the classics are fast to build, and give an answer in case the search is
@@ -68,7 +39,7 @@ static enum tutti_status run_all_engines(struct tutti_search *search, struct tut
     if (tutti_goal_is_timed(search->goal) && !is_large) {
         TUTTI_TRY(tutti_search_on_low_latency_routes(search, construct, err));
         if (!search->goal->model.has_latency)
-            TUTTI_TRY(construct_at_real_rates(search, err));
+            TUTTI_TRY(tutti_search_at_real_rates(search, construct, err));
     }
     if (!is_small && !(is_large && is_settled(search)))
         TUTTI_TRY(tutti_search_classics(search, err));

@@ -91,6 +91,9 @@ static enum tutti_status try_steps(struct timing *timing, bool is_last, struct t
         TUTTI_TRY(attempt(timing, 1, TUTTI_QUICK_MIDDLE_SHARE, TUTTI_WIRE_SIMPLE, err));
     if (fine == 1)
         return TUTTI_OK;
+    /* Few chunks leave few paths that are longer than they need be, and so often less latency. */
+    if (!is_last && fine > 2 && tutti_collective_is_flow(timing->request.problem.collective))
+        TUTTI_TRY(attempt(timing, 2, TUTTI_QUICK_SMALL_SHARE, TUTTI_WIRE_LL, err));
     if (timing->ll_differs)
         TUTTI_TRY(attempt(timing, fine, TUTTI_QUICK_SMALL_SHARE, TUTTI_WIRE_LL, err));
     return attempt(timing, fine, is_last ? TUTTI_QUICK_LARGE_SHARE : TUTTI_QUICK_MIDDLE_SHARE,
