@@ -4,6 +4,7 @@
 #include "runtime/cuda/executor.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/kernel/layout.h"
+#include "runtime/wiring/wiring.h"
 #include "support/array.h"
 #include "support/backoff.h"
 #include "support/thread.h"
@@ -195,7 +196,9 @@ static enum tutti_status run_trials(struct check *check, const struct tutti_comm
     TUTTI_TRY(tutti_gpu_open(comm->device_index, &check->gpu, err));
     /* Streams made one after another get different hardware queues, so no other comes between. */
     TUTTI_TRY(tutti_control_barrier(comm->control, err));
+    TUTTI_TRY(tutti_comm_wiring_create(comm, err));
     TUTTI_TRY(tutti_comm_add_executor(comm, parent, err));
+    TUTTI_TRY(tutti_comm_wiring_find(comm, parent, err));
     /* Destroying the check's communicator must not wait for the application's kernels. */
     tutti_cuda_skip_release_wait(comm->executor);
     comm->planner.selector.settings = check->settings;
@@ -208,10 +211,13 @@ static enum tutti_status run_trials(struct check *check, const struct tutti_comm
     for (int protocol = TUTTI_PROTOCOL_FLAG; protocol <= TUTTI_PROTOCOL_DIRECT; protocol++)
         if (will_use(check, wanted, protocol))
             TUTTI_TRY(run_trial(check, algorithm, protocol, err));
-    /* An algorithm file may add relays, whose connections are of another kind and need checking
-     * too. */
-    return check->settings->algorithms ? run_trial(check, NULL, TUTTI_PROTOCOL_STAGED, err)
-                                       : TUTTI_OK;
+    /* An algorithm file or the wiring may add relays, whose connections are of another kind and
+     * need checking too. */
+    const struct tutti_topology *topology;
+    TUTTI_TRY(tutti_comm_wiring_topology(comm->wiring, &topology, err));
+    bool may_relay = check->settings->algorithms ||
+                     (topology && tutti_topology_has_node_kind(topology, TUTTI_NODE_RELAY));
+    return may_relay ? run_trial(check, NULL, TUTTI_PROTOCOL_STAGED, err) : TUTTI_OK;
 }
 
 static enum tutti_status check_on_a_copy(struct tutti_comm *comm, struct tutti_error *err)
