@@ -291,6 +291,7 @@ static enum tutti_status name_host(const struct tutti_topology *host, const char
 static int count_hosts(const struct tutti_topology *machine)
 {
     int count = 0;
+    bool has_seen_all = true;
     struct tutti_counters seen = {0};
     for (int rank = 0; rank < machine->rank_count; rank++) {
         const struct tutti_node *node = tutti_topology_rank(machine, rank);
@@ -298,7 +299,8 @@ static int count_hosts(const struct tutti_topology *machine)
             continue;
         /* The hash only saves the search, so the count is right without memory too. */
         uint32_t *times = tutti_counter_at(&seen, tutti_hash_text(0, node->host));
-        int earlier = times && (*times)++ == 0 ? -1 : rank - 1;
+        has_seen_all &= times != NULL;
+        int earlier = has_seen_all && (*times)++ == 0 ? -1 : rank - 1;
         while (earlier >= 0 &&
                !tutti_nodes_have_same_host(node, tutti_topology_rank(machine, earlier)))
             earlier--;
