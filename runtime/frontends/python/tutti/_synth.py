@@ -41,7 +41,7 @@ def _flags(options: Mapping[str, object]) -> Iterator[str]:
             yield from (f"{flag}={key}={figure}" for key, figure in value.items())
         elif isinstance(value, str) or not isinstance(value, Iterable):
             yield f"{flag}={value}"
-        elif name == "without":
+        elif name in ("without", "machine"):
             yield from (f"{flag}={part}" for part in value)
         else:
             yield f"{flag}={','.join(map(str, value))}"

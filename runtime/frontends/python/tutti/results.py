@@ -55,8 +55,19 @@ class Algorithm:
         """A new copy of the file's contents, which may be changed and passed to verify."""
         return dict(json.loads(self.text))
 
+    def _expanded(self) -> Json:
+        from tutti import _synth  # It imports this module.
+
+        document = self.document()
+        if "symmetry" not in document:
+            return document
+        with _synth.scratch() as folder:
+            _synth.run("export", [self], to="expanded", output=folder / "expanded.json")
+            return dict(json.loads((folder / "expanded.json").read_bytes()))
+
     @cached_property
     def schedule(self) -> tuple[Step, ...]:
+        """Every send, though the file of a symmetric algorithm lists only some."""
         return tuple(
             Step(
                 step["rounds"],
@@ -66,7 +77,7 @@ class Algorithm:
                     for chunk, *route in step.get(kind, ())
                 ),
             )
-            for step in self.document()["steps"]
+            for step in self._expanded()["steps"]
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -29,12 +29,15 @@ Collective = Literal[
     "reducescatter",
     "alltoall",
 ]
+# Or "alltoallv" with a matrix, or the file or document of a custom collective.
+AnyCollective = Collective | Source
 
 
 class Options(TypedDict, total=False):
     """What reshapes the topology or changes predicted times, and what every search takes."""
 
     hosts: int | str
+    machine: str | Sequence[str]
     network: str
     oversubscribe: float
     nics: str | Sequence[str]
@@ -69,8 +72,10 @@ def _written(reports: Iterable[Json]) -> list[Algorithm]:
 
 def solve(
     topology: Source,
-    collective: Collective,
+    collective: AnyCollective,
     *,
+    matrix: str | os.PathLike[str] | None = None,
+    symmetric: bool = False,
     goal: Literal["latency", "bandwidth"] | None = None,
     size: int | str | None = None,
     chunks: int | None = None,
@@ -80,17 +85,20 @@ def solve(
 ) -> Solution:
     """The best algorithm for a goal or a size, or any with those chunks, steps and rounds."""
     wanted = {"goal": goal, "size": size, "chunks": chunks, "steps": steps, "rounds": rounds}
+    forms = {"matrix": matrix, "symmetric": symmetric}
     with _synth.scratch() as folder:
         output = folder / "algorithm.json"
-        *_, report = _synth.run("solve", [topology, collective], output=output, **wanted, **options)
+        sources = [topology, collective]
+        *_, report = _synth.run("solve", sources, output=output, **wanted, **forms, **options)
         found = _written([report])
     return Solution(report["verdict"], found[0] if found else None, report.get("reason"))
 
 
 def pareto(
     topology: Source,
-    collective: Collective,
+    collective: AnyCollective,
     *,
+    matrix: str | os.PathLike[str] | None = None,
     max_chunks: int | None = None,
     max_steps: int | None = None,
     effort: float | None = None,
@@ -99,7 +107,8 @@ def pareto(
     """The algorithms that no other beats in both steps and cost. Each report says "proved"."""
     limits = {"max_chunks": max_chunks, "max_steps": max_steps, "effort": effort}
     with _synth.scratch() as folder:
-        reports = _synth.run("pareto", [topology, collective], output=folder, **limits, **options)
+        sources = [topology, collective]
+        reports = _synth.run("pareto", sources, output=folder, matrix=matrix, **limits, **options)
         return _written(reports)
 
 

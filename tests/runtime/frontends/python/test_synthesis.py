@@ -31,6 +31,29 @@ class SynthesisTest(CommandTest):
         self.assertEqual({link["gb_per_s"] for link in links}, {10})
         self.assertTrue(any(send.reduces for send in found.schedule[-1].sends))
 
+    def test_a_symmetric_schedule_has_every_send(self):
+        found = tutti.solve("ring:66", "allgather", goal="bandwidth", symmetric=True).algorithm
+        self.assertIn("symmetry", found.document())
+        arrivals = {(send.chunk, send.route[-1]) for step in found.schedule for send in step.sends}
+        self.assertEqual(len(arrivals), found.chunks * 66 * 65)
+
+    def test_lists_of_blocks(self):
+        self.write("m.csv", "0,10\n0,0\n")
+        blocks = [{"bytes": 10, "from": 0, "to": 1}]
+        custom = {"format": "tutti-collective", "version": 1, "name": "one", "blocks": blocks}
+        for found in (
+            tutti.solve("line:2", "alltoallv", matrix=self.folder / "m.csv").algorithm,
+            tutti.solve("line:2", custom).algorithm,
+            *tutti.pareto("line:2", "alltoallv", matrix=self.folder / "m.csv"),
+        ):
+            self.assertEqual([send.route for send in found.schedule[0].sends], [(0, 1)])
+
+    def test_a_cluster_of_unlike_hosts(self):
+        self.write("topology.conf", "SwitchName=s Nodes=a,b\n")
+        cluster, kinds = self.folder / "topology.conf", ["a=nvlink4", "b=dgx-a100"]
+        found = tutti.solve(cluster, "gather", goal="latency", machine=kinds).algorithm
+        self.assertEqual(found.ranks, 12)
+
     def test_frontier_and_comparison(self):
         ring = topology([(f"g{i}", f"g{(i + 1) % 4}", 25) for i in range(4)])
         (point,) = tutti.pareto(ring, "allgather")
