@@ -197,6 +197,14 @@ static enum tutti_status find_launcher(const struct launcher **out, struct tutti
                       "RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT");
 }
 
+bool tutti_launcher_is_present(void)
+{
+    for (size_t i = 0; i < TUTTI_LENGTH(launchers); i++)
+        if (tutti_environment(launchers[i].rank) || tutti_environment(launchers[i].size))
+            return true;
+    return false;
+}
+
 enum tutti_status tutti_launcher_read_job(const struct tutti_settings *settings,
                                           struct tutti_launcher_job *job, struct tutti_error *err)
 {

@@ -17,6 +17,8 @@ struct tutti_launcher_job {
     tutti_broadcaster *exchange; /* or NULL */
 };
 
+/* Whether any launcher's rank or size is set. */
+bool tutti_launcher_is_present(void);
 enum tutti_status tutti_launcher_read_job(const struct tutti_settings *settings,
                                           struct tutti_launcher_job *job, struct tutti_error *err);
 

@@ -88,13 +88,13 @@ class EmulateTest(CommandTest):
         at = {node["name"]: i for i, node in enumerate(machine["nodes"])}
         across = ["a A B b1 net c2 C c", "a A a3 net d4 D C c", "a A B b1 net d0 D C c"]
         across += ["a A a0 net c0 C c"]
-        first, second = [
+        first, second = (
             [[chunk, *map(at.get, path.split())] for chunk, path in sends]
             for sends in (
                 enumerate(across),
                 [(chunk, path) for chunk in range(4) for path in ("a A B b", "c C D d")],
             )
-        ]
+        )
         steps = {"rounds": 4, "copy": first}, {"rounds": 4, "copy": second}
         self.measure(algorithm(machine, "broadcast", 4, *steps))
         quarters = {name: round(4 * count / SIZE / CALLS) for name, count in self.traffic().items()}

@@ -104,7 +104,7 @@ class PerfTest(CommandTest):
                 (row,) = self.rows("alltoallv", "--ranks", 4, *words, env=env)
                 found = [row[key] for key in ("algorithm", "bytes", "wrong", "in_place")]
                 self.assertEqual(found, [algorithm, 110108, 0, None])
-        rows = self.rows("alltoallv", "--ranks", 4, *matrix, "-b", 0, "-e", "1M", "-i", "1M")
+        rows = self.rows("alltoallv", *matrix, "-b", 0, "-e", "1M", "-i", "1M")
         self.assertEqual([(row["bytes"] >> 10, row["wrong"]) for row in rows], [(0, 0), (1023, 0)])
         scaled = (*matrix, "--algorithm", "solved.json", "-b", "1M")
         self.assertIn("does not fit", self.refusal("alltoallv", "--ranks", 4, *scaled))

@@ -7,6 +7,7 @@
 #include "ir/json.h"
 #include "ir/matrix.h"
 #include "ir/maxima.h"
+#include "runtime/bootstrap/launcher.h"
 #include "runtime/call.h"
 #include "support/array.h"
 #include "support/fraction.h"
@@ -207,6 +208,8 @@ static enum tutti_status choose_list(const struct tutti_invocation *call, struct
                           has_type ? "datatype" : "skew");
     if (s->list->message_bytes > MAX_MESSAGE_BYTES)
         return tutti_fail(err, TUTTI_ERR_INPUT, "a rank's blocks add up to more than 1 TiB");
+    if (!s->job.ranks && !tutti_launcher_is_present())
+        s->job.ranks = s->list->rank_count;
     s->trial.list = s->list;
     s->trial.list_unit = s->list->message_bytes;
     for (int i = 0; is_custom && i < s->list->count; i++)
@@ -316,13 +319,13 @@ static const struct tutti_command command = {
         "buffer. Times are the slowest rank's. Checked calls get data that depends on rank, "
         "position and iteration, and poisoned outputs.\n"
         "A --matrix, and the custom collective of an --algorithm file, run out of place at their "
-        "own size, unless -b or -e scales them.\n"
+        "own size, unless -b or -e scales them. Without a launcher they imply --ranks.\n"
         "With --ranks it starts the ranks itself; otherwise start it once for each rank, with "
         "mpirun, srun or torchrun.",
     .examples = {{"tutti-perf allreduce --ranks 4", "four local ranks, 8 bytes to 8 MiB"},
                  {"tutti-perf allgather --ranks 8 --algorithm allgather.json -b 1M -e 1M",
                   "one file at one size"},
-                 {"tutti-perf alltoallv --ranks 8 --matrix experts.csv", "the bytes of a table"},
+                 {"tutti-perf alltoallv --matrix experts.csv", "the bytes of a table"},
                  {"mpirun -n 16 tutti-perf alltoall --device cuda -d half", "a launcher's job"}},
     .groups = {{"Calls", options, 0}, {"Job", tutti_job_options, offsetof(struct settings, job)}},
     .settings_bytes = sizeof(struct settings),
