@@ -158,6 +158,8 @@ enum tutti_status tutti_selector_exclude_ambiguous(struct tutti_selector *select
 {
     struct matches matches = {0};
     bool is_listed = list_matches(selector, &matches);
+    if (is_listed && matches.count == 0)
+        return TUTTI_OK;
     if (is_listed && matches.best == TUTTI_FIT_HOSTS)
         rule_out_other_wirings(&matches);
     else if (is_listed)
