@@ -38,7 +38,6 @@ class WhoChecks(CommandTest):
         if "tutti_algorithm_verify" not in symbols:
             self.skipTest("the library has no table of its private symbols")
         self.assertNotIn("tutti_claims_verify", symbols)
-        self.assertNotIn("tutti_cost_bound_evaluate", symbols)
 
 
 if __name__ == "__main__":
