@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/json.h"
+#include "ir/orbits.h"
 #include "support/file.h"
 #include "support/progress.h"
 #include "synth/commands/commands.h"
@@ -74,6 +75,20 @@ static enum tutti_status write_pictures(struct tutti_invocation *call,
     return status;
 }
 
+/* Only a single file's sends are shown. Where they are too many to list, its text makes do with
+ * those that the file has. */
+static enum tutti_status load(const struct tutti_invocation *call, const char *path, bool is_single,
+                              struct tutti_algorithm **algorithm, struct tutti_error *err)
+{
+    const struct settings *settings = call->settings;
+    if (is_single && (settings->html || settings->svg))
+        return tutti_algorithm_load(path, algorithm, err);
+    TUTTI_TRY(tutti_algorithm_load_compact(path, algorithm, err));
+    enum tutti_status status =
+        is_single && !call->json ? tutti_algorithm_expand(algorithm, err) : TUTTI_OK;
+    return status == TUTTI_ERR_INPUT ? TUTTI_OK : status;
+}
+
 /* Holds one algorithm at a time, and leaves the last in *algorithm. */
 static enum tutti_status show(struct tutti_invocation *call, const struct tutti_inputs *inputs,
                               struct tutti_show_sections *content,
@@ -86,7 +101,7 @@ static enum tutti_status show(struct tutti_invocation *call, const struct tutti_
     for (size_t i = 0; i < inputs->count; i++) {
         tutti_algorithm_destroy(*algorithm);
         *algorithm = NULL;
-        TUTTI_TRY(tutti_algorithm_load(inputs->paths[i], algorithm, err));
+        TUTTI_TRY(load(call, inputs->paths[i], is_single, algorithm, err));
         TUTTI_TRY(tutti_show_sections_add(content, *algorithm, inputs->paths[i], err));
         if (prints && (is_single || call->json))
             TUTTI_TRY(describe_file(call, *algorithm, inputs->paths[i], err));

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/shifts.h"
 #include "support/array.h"
 #include "support/text.h"
 #include "synth/policy.h"
@@ -80,13 +81,17 @@ static size_t print_step(const struct tutti_algorithm *algorithm, int number, si
 enum tutti_status tutti_show_steps(const struct tutti_algorithm *algorithm, int only_step,
                                    struct tutti_error *err)
 {
+    if (algorithm->shifts)
+        printf("\nEach send below stands for its %d images under the symmetry.\n",
+               algorithm->shifts->order);
     if (only_step != TUTTI_NONE) {
         print_step(algorithm, only_step, SIZE_MAX);
         return TUTTI_OK;
     }
     if (algorithm->list)
         tutti_show_blocks(algorithm);
-    TUTTI_TRY(print_busiest(algorithm, err));
+    if (!algorithm->shifts)
+        TUTTI_TRY(print_busiest(algorithm, err));
     int step = 0;
     for (size_t lines = 0; step < algorithm->step_count && lines < TUTTI_SHOW_LINES_IN_ALL; step++)
         lines += print_step(algorithm, step, TUTTI_SHOW_LINES_OF_STEP);

@@ -363,7 +363,9 @@ class Symmetry(CommandTest):
         self.assertEqual((facts["sends"], facts["pipelined"]), (ranks * (ranks - 1), "8191"))
         words = ["export", "0.json", "--to", "expanded", "-o", "out"]
         self.assert_refused(words, "MiB, past the limit of 512", "fewer ranks")
-        self.assert_refused(["show", "0.json"], "past the limit of 33554432", "fewer ranks")
+        self.assertIn("images under the symmetry", self.synth("show", "0.json").stdout)
+        page = ["show", "0.json", "--html", "page.html"]
+        self.assert_refused(page, "past the limit of 33554432", "fewer ranks")
 
     def test_files_run_with_checked_data(self):
         for seed in range(MACHINES):

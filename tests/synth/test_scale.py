@@ -78,7 +78,7 @@ class Solve(CommandTest):
     def test_a_build_past_the_table_writes_what_has_no_root(self):
         done = self.synth("build", "torus:16x16x12", "-o", "folder")
         self.assertIn("4 searches found nothing", done.stderr)
-        files = self.synth_json("verify", "folder")
+        files = self.synth_json("show", "folder")
         self.assertEqual(
             {file["collective"] for file in files},
             {"allgather", "reducescatter", "allreduce", "alltoall"},
