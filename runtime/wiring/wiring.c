@@ -3,13 +3,14 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "ir/json.h"
 #include "runtime/wiring/findings.h"
 #include "support/array.h"
 #include "support/standard_streams.h"
-#include "support/text.h"
 #include "topologies/shape/shape.h"
+#include "topologies/source_options.h"
 
 struct tutti_comm_wiring {
     const struct tutti_comm *comm;
@@ -90,7 +91,9 @@ static enum tutti_status create_findings(struct tutti_comm *comm, struct tutti_e
 
 static bool names(const struct tutti_settings *settings, const char *word)
 {
-    return settings->topology && tutti_names_match(settings->topology, word);
+    char source[PATH_MAX];
+    return !*tutti_source_line_split(settings->topology ? settings->topology : "", source) &&
+           strcasecmp(source, word) == 0;
 }
 
 /* Ranks that share memory use no wiring that could be discovered, and emulated links are hidden. */
@@ -105,7 +108,7 @@ static enum tutti_status find_afresh(struct tutti_comm *comm, const struct tutti
                                      struct tutti_error *err)
 {
     const struct tutti_settings *settings = comm->control->settings;
-    bool is_named = settings->topology && !names(settings, "local");
+    bool is_named = !names(settings, "") && !names(settings, "local");
     if (comm->control->ranks < 2 || names(settings, "none") ||
         (!is_named && !is_worth_discovering(comm)))
         return TUTTI_OK;

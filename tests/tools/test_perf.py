@@ -110,6 +110,11 @@ class PerfTest(CommandTest):
         self.assertIn("does not fit", self.refusal("alltoallv", "--ranks", 4, *scaled))
         self.assertIn("matrix.csv", self.refusal("alltoallv", "--ranks", 3, *matrix))
 
+    def test_pasted_words_for_no_topology(self):
+        for line in "none\r", '"none"', "local\r", " ":
+            (row,) = self.rows("barrier", "--ranks", 2, env={"TUTTI_TOPOLOGY": line})
+            self.assertNotIn("allreduce", row["algorithm"])
+
     def test_a_custom_collective_runs_with_every_type_and_operator(self):
         document = {"format": "tutti-collective", "version": 1, "name": "odd", "ranks": 4}
         self.write("odd.json", {**document, "blocks": BLOCKS})
