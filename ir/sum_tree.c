@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "support/array.h"
+#include "support/counters.h"
 #include "support/random.h"
 
 /* The rank that makes a sum has a connection from each operand, so a sum of more operands than this
@@ -128,20 +129,38 @@ enum tutti_status tutti_sum_draft_deliver(enum tutti_status status, struct tutti
     return status;
 }
 
-/* `operands` has room for twice the ranks. */
-static void add_hosts(struct tutti_sum_draft *draft, const uint64_t *hosts, int *operands)
+/* Sets `next`, by rank, to the next rank of the same host, or to 0 for the last. */
+static bool link_hosts(const uint64_t *hosts, int ranks, int *next)
 {
-    int ranks = draft->rank_count, host_count = 0, *members = operands + ranks;
+    struct tutti_counters latest = {0};
+    int rank = ranks - 1;
+    for (uint32_t *later;
+         rank >= 0 && (later = tutti_counter_at(&latest, tutti_hash_add(0, hosts[rank]))); rank--) {
+        next[rank] = (int)*later;
+        *later = rank;
+    }
+    tutti_counters_free(&latest);
+    return rank < 0;
+}
+
+/* `operands` has room for three times the ranks. */
+static bool add_hosts(struct tutti_sum_draft *draft, const uint64_t *hosts, int *operands)
+{
+    int ranks = draft->rank_count, host_count = 0, *members = operands + ranks,
+        *next = members + ranks;
+    if (!link_hosts(hosts, ranks, next))
+        return false;
     for (int first = 0; first < ranks; first++) {
         if (draft->parents[first] != TUTTI_NONE)
             continue;
-        int count = 0;
-        for (int rank = first; rank < ranks; rank++)
-            if (hosts[rank] == hosts[first])
-                members[count++] = rank;
+        int count = 1;
+        members[0] = first;
+        for (int rank = next[first]; rank; rank = next[rank])
+            members[count++] = rank;
         operands[host_count++] = tutti_sum_draft_add_in_groups(draft, members, count);
     }
     tutti_sum_draft_add_in_groups(draft, operands, host_count);
+    return true;
 }
 
 enum tutti_status tutti_sum_tree_by_host(const uint64_t *hosts, int ranks,
@@ -149,10 +168,10 @@ enum tutti_status tutti_sum_tree_by_host(const uint64_t *hosts, int ranks,
 {
     struct tutti_sum_draft draft;
     TUTTI_TRY(tutti_sum_draft_init(&draft, ranks, err));
-    int *operands = tutti_array_create(2 * ranks, sizeof *operands);
-    enum tutti_status status = operands ? TUTTI_OK : tutti_fail_memory(err, "listing hosts");
-    if (operands)
-        add_hosts(&draft, hosts, operands);
+    int *operands = tutti_array_create(3 * ranks, sizeof *operands);
+    enum tutti_status status = operands && add_hosts(&draft, hosts, operands)
+                                   ? TUTTI_OK
+                                   : tutti_fail_memory(err, "listing hosts");
     free(operands);
     return tutti_sum_draft_deliver(status, &draft, out, err);
 }

@@ -46,6 +46,7 @@ runtime_sources = files(
   'lower/layout.c',
   'lower/lower.c',
   'lower/placement.c',
+  'lower/sums.c',
   'lower/timetable.c',
   'nccl_conf.c',
   'operation.c',

@@ -85,10 +85,9 @@ static enum tutti_status lower_collective(const struct tutti_planner *planner,
         .reads_only = planner->executor->reads_only,
         .frame_bytes = variant->frame_bytes,
         .orders_by_endpoint = planner->selector.settings->invariant,
-        .copies = candidate->copies,
     };
-    enum tutti_status status =
-        tutti_lower(algorithm, &lowering, planner->endpoint, &variant->program, err);
+    enum tutti_status status = tutti_selector_lower(&planner->selector, candidate, lowering,
+                                                    planner->endpoint, &variant->program, err);
     free(endpoints);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "algorithms/invariant/classics.h"
 #include "ir/maxima.h"
 #include "ir/verify.h"
+#include "runtime/lower/sums.h"
 #include "runtime/select/large_classics.h"
 #include "runtime/select/machine.h"
 #include "runtime/select/policy.h"
@@ -19,9 +20,9 @@ bool tutti_selector_affords_classic(const struct tutti_selector *selector,
 {
     const struct tutti_rank_set *rank_set = &selector->rank_set;
     bool on_gpus = selector->device == TUTTI_DEVICE_CUDA;
-    if (sum_tree && !can_list_routes(selector))
+    if (sum_tree && selector->layout)
         return classic == &tutti_engine_direct;
-    if (selector->layout && !sum_tree)
+    if (selector->layout)
         return tutti_large_classic_exists(selector->layout, classic, call->kind);
     /* A connection between host buffers is not tied to one NIC, so rails would only add
      * connections. */
@@ -45,30 +46,15 @@ static enum tutti_status build_on_routes(struct tutti_selector *selector,
                                          const struct tutti_sum_tree *sum_tree,
                                          struct tutti_algorithm **out, struct tutti_error *err)
 {
+    if (!can_list_routes(selector))
+        return tutti_fail(err, TUTTI_ERR_UNSUPPORTED,
+                          "it has no form for this many ranks; leave the choice to the runtime");
     if (!selector->routes)
         TUTTI_TRY(
             tutti_rank_set_routes(&selector->rank_set, selector->device, &selector->routes, err));
     struct tutti_problem problem = {selector->routes, call->kind, .root = call->root};
     return sum_tree ? tutti_classic_build_under(classic, &problem, sum_tree, NULL, out, err)
                     : classic->build_fixed(&problem, NULL, out, err);
-}
-
-static enum tutti_status build_past_routes(struct tutti_selector *selector,
-                                           const struct tutti_engine *classic,
-                                           const struct tutti_signature *call,
-                                           const struct tutti_sum_tree *sum_tree,
-                                           struct tutti_algorithm **out, struct tutti_error *err)
-{
-    if (!sum_tree || classic != &tutti_engine_direct)
-        return tutti_fail(err, TUTTI_ERR_UNSUPPORTED,
-                          "it has no form for this many ranks; leave the choice to the runtime");
-    if (call->kind == TUTTI_REDUCESCATTER)
-        return tutti_fail(err, TUTTI_ERR_INPUT,
-                          "under TUTTI_INVARIANT a reducescatter needs a route for each pair of "
-                          "ranks, and %d ranks are past the limit of %d routes; use an allreduce",
-                          selector->rank_set.ranks, TUTTI_MAX_ROUTES);
-    return tutti_large_classic_build_under(selector->layout, sum_tree, call->kind, call->root, out,
-                                           err);
 }
 
 enum tutti_status tutti_selector_build_classic(struct tutti_selector *selector,
@@ -80,14 +66,19 @@ enum tutti_status tutti_selector_build_classic(struct tutti_selector *selector,
     struct tutti_algorithm *algorithm;
     struct tutti_entry *entry;
     struct tutti_lowered_copies copies = {0};
-    if (selector->layout && !sum_tree &&
-        tutti_large_classic_exists(selector->layout, classic, call->kind))
-        TUTTI_TRY(tutti_large_classic_build(selector->layout, classic, call->kind, call->root,
-                                            &algorithm, &copies, err));
+    bool is_large_sum = selector->layout && sum_tree && classic == &tutti_engine_direct;
+    /* Halving and doubling moves about as much over as many levels, and so stands in for it. */
+    bool is_sum_tree = is_large_sum && call->kind != TUTTI_REDUCE;
+    if (is_sum_tree || (selector->layout && !sum_tree &&
+                        tutti_large_classic_exists(selector->layout, classic, call->kind)))
+        TUTTI_TRY(tutti_large_classic_build(selector->layout,
+                                            is_sum_tree ? &tutti_engine_halving_doubling : classic,
+                                            call->kind, call->root, &algorithm, &copies, err));
+    else if (is_large_sum)
+        TUTTI_TRY(
+            tutti_large_reduce_build(selector->layout, sum_tree, call->root, &algorithm, err));
     else
-        TUTTI_TRY(can_list_routes(selector)
-                      ? build_on_routes(selector, classic, call, sum_tree, &algorithm, err)
-                      : build_past_routes(selector, classic, call, sum_tree, &algorithm, err));
+        TUTTI_TRY(build_on_routes(selector, classic, call, sum_tree, &algorithm, err));
     enum tutti_status status = tutti_algorithm_rename(algorithm, err, "%s", classic->name);
     if (status == TUTTI_OK)
         status = tutti_algorithm_verify(algorithm, err);
@@ -106,7 +97,20 @@ enum tutti_status tutti_selector_build_classic(struct tutti_selector *selector,
     if (status == TUTTI_OK) {
         selector->candidates->host_work = host_work;
         selector->candidates->copies = copies;
+        selector->candidates->is_sum_tree = is_sum_tree;
     }
     tutti_entry_release(entry);
     return status;
+}
+
+enum tutti_status tutti_selector_lower(const struct tutti_selector *selector,
+                                       const struct tutti_select_candidate *candidate,
+                                       struct tutti_lowering lowering, int endpoint,
+                                       struct tutti_program **out, struct tutti_error *err)
+{
+    const struct tutti_entry *entry = candidate->entry;
+    lowering.copies = candidate->copies;
+    return candidate->is_sum_tree ? tutti_lower_sums(selector->sum_tree, entry->collective,
+                                                     endpoint, lowering.frame_bytes, out, err)
+                                  : tutti_lower(entry->algorithm, &lowering, endpoint, out, err);
 }

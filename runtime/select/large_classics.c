@@ -241,17 +241,17 @@ static void send_to_operands(struct spread *spread, int sum, int rank)
     }
 }
 
-/* In a reduce, the rank that makes the last sum then copies it to the root. */
+/* The rank that makes the last sum then copies it to the root. */
 static void spread_sum_tree(struct spread *spread)
 {
     int top = tutti_sum_tree_top(spread->sum_tree), maker = maker_of(spread, top), via[3];
-    if (spread->source != TUTTI_NONE && spread->source != maker && spread->status == TUTTI_OK) {
+    if (spread->source != maker && spread->status == TUTTI_OK) {
         struct tutti_route route =
             tutti_host_layout_route(spread->layout, spread->view, maker, spread->source, via);
         spread->status = tutti_algorithm_add_send(spread->algorithm, 0, TUTTI_SEND_COPY,
                                                   spread->chunk, &route, spread->err);
     }
-    spread->first_step = spread->is_reversed ? 1 : spread->first_step;
+    spread->first_step = 1;
     spread->visit++;
     start_at(spread, maker);
     send_to_operands(spread, top, maker);
@@ -383,16 +383,14 @@ tutti_large_classic_build(struct tutti_host_layout *layout, const struct tutti_e
     return deliver(&spread, form, out);
 }
 
-enum tutti_status tutti_large_classic_build_under(struct tutti_host_layout *layout,
-                                                  const struct tutti_sum_tree *sum_tree,
-                                                  enum tutti_collective collective, int root,
-                                                  struct tutti_algorithm **out,
-                                                  struct tutti_error *err)
+enum tutti_status tutti_large_reduce_build(struct tutti_host_layout *layout,
+                                           const struct tutti_sum_tree *sum_tree, int root,
+                                           struct tutti_algorithm **out, struct tutti_error *err)
 {
     struct form form = {spread_sum_tree, TUTTI_SELECT_SUM_TREE_CHUNKS, TUTTI_VIEW_HOSTS};
     struct spread spread = {.layout = layout, .view = form.view, .sum_tree = sum_tree, .err = err};
     TUTTI_TRY(
-        create(layout, tutti_engine_direct.name, form, collective, root, &spread.algorithm, err));
+        create(layout, tutti_engine_direct.name, form, TUTTI_REDUCE, root, &spread.algorithm, err));
     spread.status = tutti_sum_tree_copy(sum_tree, NULL, &spread.algorithm->sum_tree, err);
     return deliver(&spread, form, out);
 }

@@ -17,11 +17,9 @@ enum tutti_status
 tutti_large_classic_build(struct tutti_host_layout *layout, const struct tutti_engine *classic,
                           enum tutti_collective collective, int root, struct tutti_algorithm **out,
                           struct tutti_lowered_copies *copies, struct tutti_error *err);
-/* `direct` under a summation tree, for allreduce and reduce. It declares the tree. */
-enum tutti_status tutti_large_classic_build_under(struct tutti_host_layout *layout,
-                                                  const struct tutti_sum_tree *sum_tree,
-                                                  enum tutti_collective collective, int root,
-                                                  struct tutti_algorithm **out,
-                                                  struct tutti_error *err);
+/* A reduce under a summation tree, which it declares. */
+enum tutti_status tutti_large_reduce_build(struct tutti_host_layout *layout,
+                                           const struct tutti_sum_tree *sum_tree, int root,
+                                           struct tutti_algorithm **out, struct tutti_error *err);
 
 #endif

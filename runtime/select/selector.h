@@ -36,8 +36,10 @@ struct tutti_select_candidate {
     const struct tutti_engine *classic; /* the engine that built it, or NULL for a file */
     struct tutti_rank_map *rank_map;    /* NULL when it is for another number of ranks */
     uint64_t digest;
-    struct tutti_host_work host_work;       /* of a classic, where the selector has `cores` */
-    struct tutti_lowered_copies copies;     /* of a classic in a large job */
+    struct tutti_host_work host_work;   /* of a classic, where the selector has `cores` */
+    struct tutti_lowered_copies copies; /* of a classic in a large job */
+    /* Its program comes from the selector's summation tree, and the entry only gives its time. */
+    bool is_sum_tree;
     bool is_fallback;                       /* a classic that calls may get without asking */
     bool follows_sum_tree, breaks_sum_tree; /* a file; neither until it has been checked */
     struct tutti_variant *variants;         /* the planner's */
@@ -104,5 +106,11 @@ double tutti_selector_predict_us(const struct tutti_selector *selector,
 enum tutti_status tutti_selector_choose(struct tutti_selector *selector,
                                         const struct tutti_signature *call,
                                         struct tutti_choice *choice, struct tutti_error *err);
+
+/* Lowers a candidate whose algorithm has been read. It sets the lowering's copies itself. */
+enum tutti_status tutti_selector_lower(const struct tutti_selector *selector,
+                                       const struct tutti_select_candidate *candidate,
+                                       struct tutti_lowering lowering, int endpoint,
+                                       struct tutti_program **out, struct tutti_error *err);
 
 #endif

@@ -10,6 +10,7 @@
 #include "algorithms/classic.h"
 #include "ir/sum_tree.h"
 #include "ir/verify.h"
+#include "runtime/lower/sums.h"
 #include "runtime/select/large_classics.h"
 #include "runtime/select/selector.h"
 #include "support/array.h"
@@ -125,6 +126,87 @@ static void every_form_is_right_on_any_hosts(void **state)
     test_free(job);
 }
 
+static uint64_t sum_under(const struct job *job, const struct tutti_sum_tree *tree, int node,
+                          size_t i)
+{
+    if (node < tree->rank_count)
+        return job->inputs[node][i];
+    uint64_t sum = 0;
+    TUTTI_EACH_OPERAND (operand, tree, node) {
+        uint64_t term = sum_under(job, tree, operand, i);
+        sum = operand == tree->nodes[node].first_operand ? term : reference_reduce(sum, term);
+    }
+    return sum;
+}
+
+static struct tutti_sum_tree *draw_sum_tree(int ranks, struct tutti_random *random)
+{
+    struct tutti_sum_draft draft;
+    struct tutti_sum_tree *tree = NULL;
+    int nodes[MOST_RANKS];
+    assert_int_equal(tutti_sum_draft_init(&draft, ranks, NULL), TUTTI_OK);
+    for (int rank = 0; rank < ranks; rank++)
+        nodes[rank] = rank;
+    for (int left = ranks; left > 1;) {
+        int operands[4], count = 2 + tutti_random_below(random, TUTTI_MIN(left - 1, 3));
+        for (int i = 0; i < count; i++) {
+            int at = tutti_random_below(random, left);
+            operands[i] = nodes[at];
+            nodes[at] = nodes[--left];
+        }
+        nodes[left++] = tutti_sum_draft_add(&draft, operands, count);
+    }
+    assert_int_equal(tutti_sum_draft_deliver(TUTTI_OK, &draft, &tree, NULL), TUTTI_OK);
+    return tree;
+}
+
+static void run_sums(struct job *job, const struct tutti_sum_tree *tree, bool is_in_place,
+                     struct tutti_random *random)
+{
+    uint32_t frame_bytes = TUTTI_GRAIN_BYTES << tutti_random_below(random, 6);
+    struct tutti_program *programs[MOST_RANKS] = {0};
+    size_t stride = job->collective == TUTTI_REDUCESCATTER ? job->count : 0;
+    for (int rank = 0; rank < job->ranks; rank++) {
+        assert_int_equal(
+            tutti_lower_sums(tree, job->collective, rank, frame_bytes, &programs[rank], NULL),
+            TUTTI_OK);
+        assert_memory_equal(&programs[rank]->shape, &programs[0]->shape, sizeof programs[0]->shape);
+        for (size_t i = 0; i < job->ranks * job->count; i++)
+            job->outputs[rank][i] =
+                (job->inputs[rank][i] = tutti_random_next(random)) + !is_in_place;
+        job->members[rank] =
+            (struct endpoint){programs[rank], is_in_place ? job->outputs[rank] : job->inputs[rank],
+                              job->outputs[rank] + rank * stride, .adds = false};
+    }
+    const struct tutti_pacing pacing = {frame_bytes, 1,  1 + tutti_random_below(random, 2),
+                                        64,          16, 0};
+    struct tutti_timetable table =
+        tutti_timetable_make(&programs[0]->shape, &pacing, job->count * sizeof(uint64_t));
+    interpret_programs(job->members, job->ranks, &table, frame_bytes, 0, random);
+    for (int rank = 0; rank < job->ranks; rank++) {
+        for (size_t i = rank * stride; i < rank * stride + job->count; i++)
+            assert_int_equal(job->outputs[rank][i],
+                             reference_complete(sum_under(job, tree, tutti_sum_tree_top(tree), i)));
+        tutti_program_destroy(programs[rank]);
+    }
+}
+
+static void programs_from_a_summation_tree_follow_it(void **state)
+{
+    (void)state;
+    struct job *job = test_calloc(1, sizeof *job);
+    for (int seed = 0; seed < 200; seed++) {
+        struct tutti_random random = {seed};
+        job->ranks = 2 + tutti_random_below(&random, MOST_RANKS - 1);
+        job->count = 1 + tutti_random_below(&random, MOST_COUNT);
+        job->collective = seed % 2 ? TUTTI_ALLREDUCE : TUTTI_REDUCESCATTER;
+        struct tutti_sum_tree *tree = draw_sum_tree(job->ranks, &random);
+        run_sums(job, tree, seed / 2 % 2, &random);
+        free(tree);
+    }
+    test_free(job);
+}
+
 /* Plans a gigabyte for one GPU, on hosts of eight of which the last may have fewer. */
 static struct tutti_program *plan(int ranks, enum tutti_collective collective, int rank,
                                   const char *expected)
@@ -160,7 +242,6 @@ static void every_collective_is_planned_past_the_limit_on_routes(void **state)
     tutti_program_destroy(plan(32769, TUTTI_ALLTOALL, 1234, "halving-doubling"));
 }
 
-/* The selector verifies each classic against the tree that it declares. */
 static void invariant_sums_are_planned_past_the_limit_on_routes(void **state)
 {
     (void)state;
@@ -173,17 +254,27 @@ static void invariant_sums_are_planned_past_the_limit_on_routes(void **state)
         {identities, .ranks = RANKS}, TUTTI_DEVICE_CUDA, &settings, .quiet = true};
     struct tutti_signature call = {.count = 1 << 20, .type = TUTTI_FLOAT32};
     struct tutti_choice choice = {0};
-    for (call.kind = TUTTI_REDUCE; call.kind <= TUTTI_ALLREDUCE; call.kind++) {
-        call.root = call.kind == TUTTI_REDUCE ? 77 : 0;
+    call.kind = TUTTI_REDUCE;
+    call.root = 77;
+    assert_int_equal(tutti_selector_choose(&selector, &call, &choice, NULL), TUTTI_OK);
+    assert_int_equal(choice.candidate->entry->sum_tree, tutti_sum_tree_hash(selector.sum_tree));
+    /* One rank that made all the sums above it would reduce over 30 messages. */
+    assert_true(choice.candidate->entry->cost.reduced < 5);
+    call.root = 0;
+    for (int ways = 1; ways <= 2; ways++) {
+        struct tutti_program *program = NULL;
+        call.kind = ways == 1 ? TUTTI_REDUCESCATTER : TUTTI_ALLREDUCE;
         assert_int_equal(tutti_selector_choose(&selector, &call, &choice, NULL), TUTTI_OK);
-        assert_int_equal(choice.candidate->entry->sum_tree, tutti_sum_tree_hash(selector.sum_tree));
-        /* One rank that made all the sums above it would reduce over 30 messages. */
-        assert_true(choice.candidate->entry->cost.reduced < 5);
+        assert_int_equal(tutti_selector_lower(&selector, choice.candidate,
+                                              (struct tutti_lowering){.frame_bytes = 1 << 16}, 1234,
+                                              &program, NULL),
+                         TUTTI_OK);
+        /* The tree has four levels of sums, and a rank has few peers at each. */
+        assert_int_equal(program->shape.levels, 4 * ways + 1);
+        assert_in_range(program->connector_count, 8, 160);
+        assert_in_range(program->instruction_count, RANKS, 3 * RANKS);
+        tutti_program_destroy(program);
     }
-    struct tutti_error err;
-    call.kind = TUTTI_REDUCESCATTER;
-    assert_int_equal(tutti_selector_choose(&selector, &call, &choice, &err), TUTTI_ERR_INPUT);
-    assert_non_null(strstr(err.message, "use an allreduce"));
     tutti_selector_clear(&selector);
     test_free(identities);
 }
@@ -211,6 +302,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_is_right_on_any_hosts),
+        cmocka_unit_test(programs_from_a_summation_tree_follow_it),
         cmocka_unit_test(every_collective_is_planned_past_the_limit_on_routes),
         cmocka_unit_test(invariant_sums_are_planned_past_the_limit_on_routes),
         cmocka_unit_test(uneven_hosts_share_the_network_among_their_gpus),

@@ -14,15 +14,18 @@ static const struct machine {
     const char *name;
     enum tutti_device device;
     bool is_uneven; /* and its ranks are shuffled */
-} MACHINES[] = {{"GPUs", TUTTI_DEVICE_CUDA, false},
-                {"uneven GPUs", TUTTI_DEVICE_CUDA, true},
-                {"CPUs", TUTTI_DEVICE_HOST, false},
-                {"uneven CPUs", TUTTI_DEVICE_HOST, true}};
+    bool is_invariant;
+} MACHINES[] = {{"GPUs", TUTTI_DEVICE_CUDA, false, false},
+                {"uneven GPUs", TUTTI_DEVICE_CUDA, true, false},
+                {"CPUs", TUTTI_DEVICE_HOST, false, false},
+                {"uneven CPUs", TUTTI_DEVICE_HOST, true, false},
+                {"invariant", TUTTI_DEVICE_CUDA, true, true}};
 
 struct job {
     struct tutti_rank_set rank_set;
     enum tutti_device device;
     enum tutti_collective collective;
+    bool is_invariant;
     char chosen[32];
 };
 
@@ -44,7 +47,7 @@ static void place_ranks(struct tutti_identity *identities, int ranks, bool is_un
 static enum tutti_status plan(void *subject, struct tutti_error *err)
 {
     struct job *job = subject;
-    struct tutti_settings settings = {0};
+    struct tutti_settings settings = {.invariant = job->is_invariant};
     struct tutti_selector selector = {job->rank_set, job->device, &settings, .quiet = true};
     struct tutti_signature call = {
         .count =
@@ -55,10 +58,9 @@ static enum tutti_status plan(void *subject, struct tutti_error *err)
     struct tutti_program *program = NULL;
     enum tutti_status status = tutti_selector_choose(&selector, &call, &choice, err);
     if (status == TUTTI_OK) {
-        struct tutti_lowering lowering = {.frame_bytes = FRAME_BYTES,
-                                          .copies = choice.candidate->copies};
+        struct tutti_lowering lowering = {.frame_bytes = FRAME_BYTES};
         snprintf(job->chosen, sizeof job->chosen, "%s", choice.candidate->entry->name);
-        status = tutti_lower(choice.candidate->entry->algorithm, &lowering, 0, &program, err);
+        status = tutti_selector_lower(&selector, choice.candidate, lowering, 0, &program, err);
     }
     tutti_program_destroy(program);
     tutti_selector_clear(&selector);
@@ -92,7 +94,8 @@ static enum tutti_status report_all(const struct tutti_invocation *call,
             for (int size = 0, divisor = 100; size < SIZES; size++, divisor /= 10) {
                 struct job job = {.rank_set = {identities, .ranks = TUTTI_MAX(most / divisor, 1)},
                                   .device = at->device,
-                                  .collective = collective};
+                                  .collective = collective,
+                                  .is_invariant = at->is_invariant};
                 place_ranks(identities, job.rank_set.ranks, at->is_uneven);
                 TUTTI_TRY(report(call, at, &job, err));
             }
