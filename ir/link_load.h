@@ -6,6 +6,7 @@
 
 #include "ir/algorithm.h"
 #include "ir/hardware.h"
+#include "ir/switch_tree.h"
 
 struct tutti_link_load {
     int64_t *chunks; /* by resource; for a list of blocks, their weight (ir/chunks.h) */
@@ -13,6 +14,7 @@ struct tutti_link_load {
     int used_count;
     int *path; /* scratch: the links of one send */
     size_t path_capacity;
+    struct tutti_crossings crossings; /* so one load serves only one symmetry */
 
     /* If the caller sets these two, `send_us` gets the latency of each of the step's sends. */
     const struct tutti_hardware *hardware;

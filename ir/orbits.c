@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ir/maxima.h"
+#include "ir/switch_tree.h"
 #include "support/array.h"
 
 struct tutti_chunk_position tutti_representative_image(const struct tutti_algorithm *algorithm,
@@ -56,16 +57,12 @@ static enum tutti_status add_images(const struct tutti_algorithm *algorithm, int
                                     const struct tutti_send *send, int *nodes,
                                     struct tutti_algorithm *expanded, struct tutti_error *err)
 {
+    struct tutti_route model = tutti_send_route(algorithm, send);
     for (int element = 0; element < algorithm->shifts->order; element++) {
-        for (int position = 0; position <= send->via_count + 1; position++)
-            nodes[position] = tutti_shifts_move(algorithm->shifts, element,
-                                                tutti_send_node(algorithm, send, position));
         struct tutti_chunk_position image =
             tutti_representative_image(algorithm, send->chunk, element);
-        struct tutti_route route = {.source = nodes[0],
-                                    .destination = nodes[send->via_count + 1],
-                                    .via_count = send->via_count,
-                                    .via = nodes + 1};
+        struct tutti_route route =
+            tutti_shifts_move_route(algorithm->shifts, element, &model, nodes);
         TUTTI_TRY(tutti_algorithm_add_send(expanded, step, send->op,
                                            (int)image.block * algorithm->chunks + image.index,
                                            &route, err));
@@ -95,7 +92,7 @@ enum tutti_status tutti_algorithm_create_expanded(const struct tutti_algorithm *
     TUTTI_TRY(check_size(algorithm, err));
     TUTTI_TRY(tutti_algorithm_create(algorithm->name, algorithm->topology, algorithm->collective, 0,
                                      algorithm->chunks, &expanded, err));
-    int *nodes = tutti_array_create(algorithm->via_count + 2, sizeof *nodes);
+    int *nodes = tutti_array_create(algorithm->via_count + TUTTI_MAX_TRUNKS, sizeof *nodes);
     enum tutti_status status = nodes ? add_steps(algorithm, nodes, expanded, err)
                                      : tutti_fail_memory(err, "expanding an algorithm");
     free(nodes);

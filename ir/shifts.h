@@ -42,6 +42,7 @@ struct tutti_shifts {
     int link_orbit_count, orbit_count;
     int *share_start; /* by orbit of links: offsets into `shares` */
     struct tutti_limit_share *shares;
+    struct tutti_switch_tree *tree; /* NULL unless images change leaves: see ir/switch_tree.h */
 
     /* Private. */
     atomic_int references;

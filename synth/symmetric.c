@@ -11,8 +11,8 @@ void tutti_symmetric_advise(struct tutti_error *err)
     tutti_error_set(
         err,
         "%s. Keep a part of it with --ranks. At this size only synth solve and synth build "
-        "work, for allgather, reducescatter, allreduce and alltoall with the default engine, on "
-        "a torus or on like hosts under equal switches",
+        "work, with the default engine, on a torus or on like hosts under equal switches or a tree "
+        "of them",
         cause.message);
 }
 
@@ -61,9 +61,10 @@ static enum tutti_status search(const struct tutti_topology *topology,
     TUTTI_TRY(tutti_orbit_graph_create(topology, &quotient, err));
     *obstacle =
         quotient
-            ? "the links that all hosts share do not reach every rank, or the sends are too many"
-            : "too few shifts of the ranks keep its wiring. Leaves of unequal size have none, but "
-              "an algorithm for --network flat runs on them too";
+            ? "the links that all hosts share do not reach every rank, or the sends are too many, "
+              "as in an alltoall under unequal leaves"
+            : "too few shifts of the ranks keep its wiring. Unequal leaves must form a tree, but "
+              "an algorithm for --network flat runs on any";
     enum tutti_status status =
         quotient ? tutti_orbit_graph_search(quotient, collective, goal, budget, out, err)
                  : TUTTI_OK;
@@ -100,4 +101,23 @@ enum tutti_status tutti_symmetric_solve(const struct tutti_topology *topology,
     if (!is_good)
         tutti_winners_clear(out);
     return TUTTI_OK;
+}
+
+enum tutti_status tutti_symmetric_solve_rooted(const struct tutti_topology *topology,
+                                               const struct tutti_problem *problem,
+                                               const struct tutti_goal *goal,
+                                               const struct tutti_budget *budget,
+                                               struct tutti_winners *out, struct tutti_error *err)
+{
+    *out = (struct tutti_winners){0};
+    struct tutti_orbit_graph *quotient = NULL;
+    if (!tutti_may_have_all_routes(topology))
+        TUTTI_TRY(tutti_orbit_graph_create(topology, &quotient, err));
+    enum tutti_status status =
+        quotient && tutti_orbit_graph_is_past_table(quotient)
+            ? tutti_orbit_graph_search_rooted(quotient, problem->collective, problem->root, goal,
+                                              budget, out, err)
+            : TUTTI_OK;
+    tutti_orbit_graph_destroy(quotient);
+    return status;
 }

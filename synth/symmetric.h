@@ -13,6 +13,12 @@ enum tutti_status tutti_symmetric_solve(const struct tutti_topology *topology,
                                         const struct tutti_goal *goal,
                                         const struct tutti_budget *budget, bool is_required,
                                         struct tutti_winners *out, struct tutti_error *err);
+/* For a collective with a root. It leaves `out` empty unless no table could hold the routes. */
+enum tutti_status tutti_symmetric_solve_rooted(const struct tutti_topology *topology,
+                                               const struct tutti_problem *problem,
+                                               const struct tutti_goal *goal,
+                                               const struct tutti_budget *budget,
+                                               struct tutti_winners *out, struct tutti_error *err);
 
 /* False where ranks that all reach each other would have too many. */
 bool tutti_may_have_all_routes(const struct tutti_topology *topology);

@@ -1,5 +1,6 @@
 #include "algorithms/quotient/arcs.h"
 
+#include "ir/switch_tree.h"
 #include "support/array.h"
 #include "support/random.h"
 
@@ -23,14 +24,20 @@ static bool add_routes(struct tutti_orbit_arcs *arcs)
             .offset = end.element,
             .send_count = 1,
             .sends = {{i, 0}},
-            .links = route->via_count + 1,
         };
         bool is_usable = true;
-        for (int hop = 0; hop < arc.links; hop++) {
+        for (int hop = 0; hop <= route->via_count; hop++) {
+            if (tutti_switch_tree_has_trunk(q->shifts->tree,
+                                            &q->topology->links[route->resources[hop]]))
+                continue;
+            arc.links++;
             int orbit = q->shifts->resource_orbits[route->resources[hop]];
             is_usable &= orbit != TUTTI_NONE;
             arc.signature += tutti_hash_add(0, orbit);
-            arc.crosses_network |= q->topology->links[route->resources[hop]].kind == TUTTI_LINK_NET;
+            arc.crosses_network |=
+                q->topology->links[route->resources[hop]].kind == TUTTI_LINK_NET ||
+                tutti_switch_tree_has(q->shifts->tree,
+                                      q->topology->links[route->resources[hop]].to);
         }
         if (is_usable && !add_arc(arcs, arc))
             return false;
@@ -159,55 +166,80 @@ static bool add_use(struct tutti_orbit_arcs *arcs, int orbit, int chunks)
     return true;
 }
 
-static bool add_uses(struct tutti_orbit_arcs *arcs, const struct tutti_route *route)
+static bool add_link_uses(struct tutti_orbit_arcs *arcs, int link, int weight)
 {
     const struct tutti_shifts *shifts = arcs->quotient->shifts;
-    bool has_memory = true;
-    for (int hop = 0; hop <= route->via_count; hop++) {
-        int orbit = shifts->resource_orbits[route->resources[hop]];
-        int weight = shifts->orbits[orbit].weight;
-        has_memory &= add_use(arcs, orbit, weight);
-        for (int i = shifts->share_start[orbit]; i < shifts->share_start[orbit + 1]; i++) {
-            struct tutti_limit_share share = shifts->shares[i];
-            int limit = shifts->resource_orbits[share.resource];
-            if (shifts->orbits[limit].resource == share.resource)
-                has_memory &= add_use(arcs, limit, weight * share.links);
-        }
+    int orbit = shifts->resource_orbits[link];
+    bool has_memory = add_use(arcs, orbit, weight);
+    for (int i = shifts->share_start[orbit]; i < shifts->share_start[orbit + 1]; i++) {
+        struct tutti_limit_share share = shifts->shares[i];
+        int limit = shifts->resource_orbits[share.resource];
+        if (shifts->orbits[limit].resource == share.resource)
+            has_memory &= add_use(arcs, limit, weight * share.links);
     }
     return has_memory;
 }
 
-static bool list_classes(struct tutti_orbit_arcs *arcs)
+static enum tutti_status add_uses(struct tutti_orbit_arcs *arcs, const struct tutti_route *route,
+                                  struct tutti_crossings *crossings, struct tutti_error *err)
+{
+    const struct tutti_shifts *shifts = arcs->quotient->shifts;
+    const struct tutti_crossing *crossing;
+    TUTTI_TRY(tutti_crossings_find(crossings, shifts, route, &crossing, err));
+    bool has_memory = true;
+    for (const int *link = route->resources; link <= route->resources + route->via_count; link++)
+        if (!tutti_switch_tree_has_trunk(shifts->tree, &shifts->topology->links[*link]))
+            has_memory &=
+                add_link_uses(arcs, *link, shifts->orbits[shifts->resource_orbits[*link]].weight);
+    for (int i = 0; crossing && i < crossing->load_count; i++)
+        has_memory &= add_link_uses(arcs, crossing->loads[i].link, crossing->loads[i].images);
+    return has_memory ? TUTTI_OK : tutti_fail_memory(err, "listing arcs");
+}
+
+/* Under unequal leaves, each distance across the network loads the trunks in its own way. */
+static enum tutti_status list_classes(struct tutti_orbit_arcs *arcs,
+                                      struct tutti_crossings *crossings, struct tutti_error *err)
 {
     const struct tutti_orbit_graph *quotient = arcs->quotient;
     for (int first = 0, end; first < arcs->arc_count; first = end) {
         const struct tutti_orbit_arc *arc = &arcs->arcs[first];
-        end = tutti_orbit_arcs_class_end(arcs, first);
+        end = quotient->shifts->tree && arc->crosses_network
+                  ? first + 1
+                  : tutti_orbit_arcs_class_end(arcs, first);
         struct tutti_arc_class class = {arc->from, arc->to, first, end - first, arcs->use_count, 0};
         for (int i = 0; i < arc->send_count; i++)
-            if (!add_uses(arcs, &quotient->routes->routes[arc->sends[i].route]))
-                return false;
+            TUTTI_TRY(
+                add_uses(arcs, &quotient->routes->routes[arc->sends[i].route], crossings, err));
         class.use_count = arcs->use_count - class.first_use;
         if (!TUTTI_RESERVE(arcs->classes, arcs->class_capacity, arcs->class_count + 1))
-            return false;
+            return tutti_fail_memory(err, "listing arcs");
         arcs->classes[arcs->class_count++] = class;
         arcs->class_start[arc->from + 1]++;
     }
     for (int orbit = 0; orbit < quotient->orbit_count; orbit++)
         arcs->class_start[orbit + 1] += arcs->class_start[orbit];
-    return true;
+    return TUTTI_OK;
+}
+
+bool tutti_orbit_arcs_list(struct tutti_orbit_arcs *arcs, const struct tutti_orbit_graph *quotient,
+                           int radix, bool is_reduction)
+{
+    *arcs = (struct tutti_orbit_arcs){.quotient = quotient, .is_reduction = is_reduction};
+    bool has_memory = add_routes(arcs);
+    tutti_orbit_arcs_thin(arcs, radix);
+    return has_memory && (!is_reduction || reverse_arcs(arcs, radix));
 }
 
 enum tutti_status tutti_orbit_arcs_init(struct tutti_orbit_arcs *arcs,
                                         const struct tutti_orbit_graph *quotient, int radix,
                                         bool is_reduction, struct tutti_error *err)
 {
-    *arcs = (struct tutti_orbit_arcs){.quotient = quotient, .is_reduction = is_reduction};
-    bool has_memory = add_routes(arcs);
-    tutti_orbit_arcs_thin(arcs, radix);
-    if (has_memory && (!is_reduction || reverse_arcs(arcs, radix)) && list_classes(arcs))
-        return TUTTI_OK;
-    return tutti_fail_memory(err, "listing arcs");
+    if (!tutti_orbit_arcs_list(arcs, quotient, radix, is_reduction))
+        return tutti_fail_memory(err, "listing arcs");
+    struct tutti_crossings crossings = {0};
+    enum tutti_status status = list_classes(arcs, &crossings, err);
+    tutti_crossings_free(&crossings);
+    return status;
 }
 
 void tutti_orbit_arcs_free(struct tutti_orbit_arcs *arcs)

@@ -54,6 +54,10 @@ enum tutti_status tutti_orbit_arcs_init(struct tutti_orbit_arcs *arcs,
                                         bool is_reduction, struct tutti_error *err);
 void tutti_orbit_arcs_free(struct tutti_orbit_arcs *arcs);
 
+/* The same with no classes and no uses. False when memory ran out. */
+bool tutti_orbit_arcs_list(struct tutti_orbit_arcs *arcs, const struct tutti_orbit_graph *quotient,
+                           int radix, bool is_reduction);
+
 /* For this folder: sorts the arcs by class, and drops those that repeat or that the radix omits. */
 void tutti_orbit_arcs_thin(struct tutti_orbit_arcs *arcs, int radix);
 /* The end of the run of arcs that are in the class of the one at `first`. */

@@ -79,6 +79,8 @@ static enum tutti_status check_joined(const struct axes *axes, bool *is_joined,
     *is_joined = status == TUTTI_OK;
     if (status != TUTTI_OK)
         return status == TUTTI_ERR_INVALID ? TUTTI_OK : status;
+    /* Unequal leaves are no damage, and are tried only when all else fails. */
+    *is_joined = !shifts->tree;
     tutti_sets_reset(axes->sets, topology->node_count);
     for (int link = 0; link < topology->link_count; link++)
         if (shifts->resource_orbits[link] != TUTTI_NONE)

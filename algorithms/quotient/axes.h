@@ -19,5 +19,10 @@ static inline bool tutti_orbit_graph_is_small(int64_t orbits, int64_t nodes)
 enum tutti_status tutti_axes_find(const struct tutti_topology *topology, struct tutti_shifts **out,
                                   struct tutti_shift_faults *damage, int *numbers,
                                   struct tutti_error *err);
+/* The same for hosts under a tree of switches, as if they were all on one. */
+enum tutti_status tutti_axes_find_under_leaves(const struct tutti_topology *topology,
+                                               struct tutti_shifts **out,
+                                               struct tutti_shift_faults *damage, int *numbers,
+                                               struct tutti_error *err);
 
 #endif

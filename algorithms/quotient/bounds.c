@@ -118,3 +118,38 @@ enum tutti_status tutti_orbit_graph_bound(const struct tutti_orbit_graph *quotie
     tutti_cost_bound_clear(&cut);
     return status;
 }
+
+static enum tutti_status bound_steps_to(const struct tutti_topology *topology, int root,
+                                        struct tutti_step_bound *out, struct tutti_error *err)
+{
+    struct tutti_topology *reversed;
+    TUTTI_TRY(tutti_topology_reverse(topology, &reversed, err));
+    enum tutti_status status = tutti_step_bound_from(reversed, root, out, err);
+    *out = (struct tutti_step_bound){out->steps, out->to, root};
+    tutti_topology_release(reversed);
+    return status;
+}
+
+/* A broadcast is cut off from the typical ranks, and from one that is far from the root. */
+enum tutti_status tutti_orbit_graph_bound_rooted(const struct tutti_orbit_graph *quotient,
+                                                 const struct tutti_problem *problem,
+                                                 const struct tutti_budget *budget,
+                                                 struct tutti_bounds *out, struct tutti_error *err)
+{
+    const struct tutti_topology *topology = quotient->topology;
+    *out = (struct tutti_bounds){.cost.cost = {0, 1}};
+    TUTTI_TRY(tutti_collective_starts_at_root(problem->collective)
+                  ? tutti_step_bound_from(topology, problem->root, &out->steps, err)
+                  : bound_steps_to(topology, problem->root, &out->steps, err));
+    struct tutti_cut_family families[2];
+    tutti_cut_families(problem, families);
+    if (tutti_collective_is_flow(problem->collective))
+        return tutti_bound_cut_family(problem, *families, budget, &out->cost, err);
+    for (int i = -1; i < typical_count(quotient); i++) {
+        families->sink = i < 0 ? (problem->root + topology->rank_count / 2) % topology->rank_count
+                               : typical_rank(quotient, i);
+        if (families->sink != problem->root)
+            TUTTI_TRY(tutti_bound_cut_family(problem, *families, budget, &out->cost, err));
+    }
+    return TUTTI_OK;
+}

@@ -14,6 +14,11 @@ enum tutti_status tutti_orbit_graph_bound(const struct tutti_orbit_graph *quotie
                                           enum tutti_collective collective,
                                           const struct tutti_budget *budget,
                                           struct tutti_bounds *out, struct tutti_error *err);
+/* The same for a collective with a root. */
+enum tutti_status tutti_orbit_graph_bound_rooted(const struct tutti_orbit_graph *quotient,
+                                                 const struct tutti_problem *problem,
+                                                 const struct tutti_budget *budget,
+                                                 struct tutti_bounds *out, struct tutti_error *err);
 
 struct tutti_tightening {
     enum tutti_collective collective;

@@ -1,8 +1,10 @@
-/* Turns grown trees into the sends of a symmetric algorithm. */
+/* Turns grown trees into the sends of an algorithm. */
 #include <string.h>
 
 #include "algorithms/quotient/growth.h"
+#include "algorithms/quotient/rooted.h"
 #include "ir/orbits.h"
+#include "ir/switch_tree.h"
 #include "support/array.h"
 
 struct emitter {
@@ -65,15 +67,9 @@ static enum tutti_status add_arc(struct emitter *e, const struct tutti_orbit_tre
         const struct tutti_route *model = &e->quotient->routes->routes[arc->sends[i].route];
         int element =
             tutti_shifts_add(shifts, parent_element(e, tree, branch), arc->sends[i].element);
-        struct tutti_route route = {
-            .source = tutti_shifts_move(shifts, element, model->source),
-            .destination = tutti_shifts_move(shifts, element, model->destination),
-            .via_count = model->via_count,
-            .via = e->via,
-        };
-        for (int hop = 0; hop < model->via_count; hop++)
-            e->via[hop] = tutti_shifts_move(shifts, element, model->via[hop]);
-        bool reduces = tree->arcs->is_reduction && i + 1 == arc->send_count;
+        struct tutti_route route = tutti_shifts_move_route(shifts, element, model, e->via);
+        bool reduces = tree->arcs->is_reduction && i + 1 == arc->send_count &&
+                       tutti_collective_reduces(e->algorithm->collective);
         TUTTI_TRY(tutti_algorithm_add_send(e->algorithm, step + i,
                                            reduces ? TUTTI_SEND_REDUCE : TUTTI_SEND_COPY, chunk,
                                            &route, err));
@@ -130,6 +126,23 @@ static enum tutti_status add_trees(struct emitter *e, struct tutti_error *err)
     return TUTTI_OK;
 }
 
+static bool open_emitter(struct emitter *e)
+{
+    e->via = tutti_array_create(e->quotient->topology->node_count, sizeof *e->via);
+    e->times = tutti_array_create(e->quotient->holder_count, sizeof *e->times);
+    e->relay_free = tutti_array_create(e->quotient->holder_count, sizeof *e->relay_free);
+    return e->via && e->times && e->relay_free;
+}
+
+static enum tutti_status deliver(enum tutti_status status, struct emitter *e,
+                                 struct tutti_algorithm **out, struct tutti_error *err)
+{
+    free(e->via);
+    free(e->times);
+    free(e->relay_free);
+    return tutti_algorithm_deliver(status, e->algorithm, out, err);
+}
+
 enum tutti_status tutti_growth_emit(const struct tutti_growth *growth, struct tutti_algorithm **out,
                                     struct tutti_error *err)
 {
@@ -139,14 +152,46 @@ enum tutti_status tutti_growth_emit(const struct tutti_growth *growth, struct tu
     TUTTI_TRY(tutti_algorithm_create_symmetric(
         "symmetric", quotient->shifts, collective,
         (int)tutti_growth_chunks(quotient, collective, growth->task.chunks), &e.algorithm, err));
-    e.via = tutti_array_create(quotient->topology->node_count, sizeof *e.via);
-    e.times = tutti_array_create(quotient->holder_count, sizeof *e.times);
-    e.relay_free = tutti_array_create(quotient->holder_count, sizeof *e.relay_free);
-    enum tutti_status status = e.via && e.times && e.relay_free
-                                   ? add_trees(&e, err)
-                                   : tutti_fail_memory(err, "listing sends");
-    free(e.via);
-    free(e.times);
-    free(e.relay_free);
-    return tutti_algorithm_deliver(status, e.algorithm, out, err);
+    return deliver(open_emitter(&e) ? add_trees(&e, err) : tutti_fail_memory(err, "listing sends"),
+                   &e, out, err);
+}
+
+static enum tutti_status add_rooted_trees(struct emitter *e, const struct tutti_orbit_tree *trees,
+                                          struct tutti_error *err)
+{
+    for (int i = 0; i < e->algorithm->chunks; i++)
+        TUTTI_TRY(
+            add_tree(e, &trees[i], i, trees->arcs->is_reduction ? schedule(e, &trees[i]) : 0, err));
+    return TUTTI_OK;
+}
+
+static enum tutti_status add_rooted_paths(struct emitter *e, const struct tutti_orbit_tree *trees,
+                                          const struct tutti_path_end *ends,
+                                          struct tutti_error *err)
+{
+    for (int rank = 0; rank < e->quotient->topology->rank_count; rank++) {
+        const struct tutti_orbit_tree *tree = &trees[ends[rank].tree];
+        const struct tutti_branch *end = &tree->branches[ends[rank].branch];
+        for (const struct tutti_branch *branch = end; branch > tree->branches;
+             branch = &tree->branches[branch->parent])
+            TUTTI_TRY(
+                add_arc(e, tree, branch,
+                        tree->arcs->is_reduction ? end->depth - branch->depth : branch->depth - 1,
+                        rank, err));
+    }
+    return TUTTI_OK;
+}
+
+enum tutti_status tutti_rooted_emit(const struct tutti_rooted_task *task,
+                                    const struct tutti_orbit_tree *trees, int tree_count,
+                                    const struct tutti_path_end *ends, struct tutti_algorithm **out,
+                                    struct tutti_error *err)
+{
+    struct emitter e = {.quotient = task->arcs->quotient};
+    TUTTI_TRY(tutti_algorithm_create("trees", e.quotient->topology, task->collective, task->root,
+                                     ends ? 1 : tree_count, &e.algorithm, err));
+    return deliver(!open_emitter(&e) ? tutti_fail_memory(err, "listing sends")
+                   : ends            ? add_rooted_paths(&e, trees, ends, err)
+                                     : add_rooted_trees(&e, trees, err),
+                   &e, out, err);
 }

@@ -46,8 +46,8 @@ static enum tutti_status list_orbits(struct tutti_orbit_graph *q, struct tutti_e
     return tutti_routes_create_from(topology, firsts, q->orbit_count, &q->routes, err);
 }
 
-enum tutti_status tutti_orbit_graph_create(const struct tutti_topology *topology,
-                                           struct tutti_orbit_graph **out, struct tutti_error *err)
+static enum tutti_status create(const struct tutti_topology *topology, bool ignores_leaves,
+                                struct tutti_orbit_graph **out, struct tutti_error *err)
 {
     *out = NULL;
     struct tutti_orbit_graph *quotient = calloc(1, sizeof *quotient);
@@ -55,10 +55,11 @@ enum tutti_status tutti_orbit_graph_create(const struct tutti_topology *topology
         return tutti_fail_memory(err, "looking for symmetry");
     quotient->topology = topology; /* which the shifts retain */
     quotient->numbers = tutti_array_create(topology->rank_count, sizeof *quotient->numbers);
-    enum tutti_status status = quotient->numbers
-                                   ? tutti_axes_find(topology, &quotient->shifts, &quotient->damage,
-                                                     quotient->numbers, err)
-                                   : tutti_fail_memory(err, "looking for symmetry");
+    enum tutti_status status =
+        quotient->numbers
+            ? (ignores_leaves ? tutti_axes_find_under_leaves : tutti_axes_find)(
+                  topology, &quotient->shifts, &quotient->damage, quotient->numbers, err)
+            : tutti_fail_memory(err, "looking for symmetry");
     if (status == TUTTI_OK && quotient->shifts)
         status = list_orbits(quotient, err);
     if (status == TUTTI_OK && quotient->routes)
@@ -66,6 +67,13 @@ enum tutti_status tutti_orbit_graph_create(const struct tutti_topology *topology
     else
         tutti_orbit_graph_destroy(quotient);
     return status;
+}
+
+enum tutti_status tutti_orbit_graph_create(const struct tutti_topology *topology,
+                                           struct tutti_orbit_graph **out, struct tutti_error *err)
+{
+    TUTTI_TRY(create(topology, false, out, err));
+    return *out ? TUTTI_OK : create(topology, true, out, err);
 }
 
 void tutti_orbit_graph_destroy(struct tutti_orbit_graph *quotient)

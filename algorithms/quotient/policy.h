@@ -80,6 +80,18 @@
 /* For sorting a route into its class, or for listing and costing a send. */
 #define TUTTI_QUOTIENT_EFFORT_PER_SEND INT64_C(800)
 
+/* Collectives with a root (rooted.c, search/rooted.c). */
+
+/* When trees find no room they get this many times the rounds. It takes three tries to double. */
+#define TUTTI_QUOTIENT_ROUNDS_GROWTH 1.26
+/* Their chunks are doubled while they have fewer sends than this, which is a file of about 10 MB.
+ */
+#define TUTTI_QUOTIENT_MAX_ROOTED_SENDS (1 << 18)
+/* A scatter starts by at most so many neighbours, which covers a rack, with trees of 100 MB in all.
+ */
+#define TUTTI_QUOTIENT_MAX_FAN 80
+#define TUTTI_QUOTIENT_MAX_FAN_BRANCHES (1 << 22)
+
 /* Bounds (bounds.c, spanning.c). */
 
 /* Nearly all blocks must enter any small set of ranks, so the tightest cut is a small one. Only

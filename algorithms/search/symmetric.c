@@ -208,6 +208,12 @@ static bool wants_radix(const struct packing *p, int radix)
 {
     const struct tutti_goal *goal = p->search.goal;
     const struct tutti_pool_entry *cheapest = tutti_pool_cheapest(&p->search.pool, 0);
+    /* Each distance across unequal leaves is priced by itself, so there must be few. */
+    if (p->quotient->shifts->tree && (p->task.collective == TUTTI_ALLTOALL ||
+                                      radix == TUTTI_RADIX_NONE || radix == TUTTI_RADIX_BY_AXIS))
+        return false;
+    if (goal->kind == TUTTI_GOAL_LATENCY && p->quotient->shifts->tree)
+        return true;
     if (goal->kind == TUTTI_GOAL_LATENCY || p->task.collective == TUTTI_ALLTOALL)
         return radix == TUTTI_RADIX_NONE ||
                (radix == TUTTI_RADIX_BY_AXIS && goal->kind != TUTTI_GOAL_LATENCY);

@@ -18,4 +18,14 @@ enum tutti_status tutti_orbit_graph_search(const struct tutti_orbit_graph *quoti
                                            const struct tutti_budget *budget,
                                            struct tutti_winners *out, struct tutti_error *err);
 
+/* Whether the machine has too many routes, or holders, for the general search. */
+bool tutti_orbit_graph_is_past_table(const struct tutti_orbit_graph *quotient);
+/* The same search for a collective with a root. Its results list every send. */
+enum tutti_status tutti_orbit_graph_search_rooted(const struct tutti_orbit_graph *quotient,
+                                                  enum tutti_collective collective, int root,
+                                                  const struct tutti_goal *goal,
+                                                  const struct tutti_budget *budget,
+                                                  struct tutti_winners *out,
+                                                  struct tutti_error *err);
+
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/shifts/resources.h"
+#include "ir/switch_tree.h"
 #include "support/array.h"
 
 struct tutti_cycle_place {
@@ -144,8 +145,9 @@ static enum tutti_status tabulate(struct tutti_shifts *shifts, const int *images
         }
     }
     TUTTI_TRY(group_ranks(shifts, err));
-    return tutti_shifts_group_resources(shifts) ? TUTTI_OK
-                                                : tutti_fail_memory(err, "tabulating a symmetry");
+    return tutti_shifts_find_tree(shifts) && tutti_shifts_group_resources(shifts)
+               ? TUTTI_OK
+               : tutti_fail_memory(err, "tabulating a symmetry");
 }
 
 enum tutti_status tutti_shifts_create(const struct tutti_topology *topology, int axis_count,
@@ -183,7 +185,7 @@ void tutti_shifts_release(struct tutti_shifts *shifts)
     void *arrays[] = {shifts->images,        shifts->leaders,     shifts->rank_orbits,
                       shifts->rank_elements, shifts->orbit_ranks, shifts->resource_orbits,
                       shifts->orbits,        shifts->share_start, shifts->shares,
-                      shifts->cycles,        shifts->places};
+                      shifts->cycles,        shifts->places,      shifts->tree};
     for (size_t i = 0; i < TUTTI_LENGTH(arrays); i++)
         free(arrays[i]);
     tutti_topology_release(shifts->topology);

@@ -2,6 +2,7 @@
  * links of each such orbit, whether or not they are images of each other. */
 #include "ir/shifts/resources.h"
 
+#include "ir/switch_tree.h"
 #include "support/array.h"
 #include "support/groups.h"
 #include "support/sets.h"
@@ -13,6 +14,10 @@ static int image_of(const struct tutti_shifts *shifts, int axis, int position)
     const struct tutti_link *link = &topology->links[position];
     const int *images = shifts->images + (size_t)axis * topology->node_count;
     int image = tutti_topology_find_link(topology, images[link->from], images[link->to]);
+    bool enters = tutti_switch_tree_has(shifts->tree, link->to);
+    if (enters != tutti_switch_tree_has(shifts->tree, link->from))
+        image = enters ? shifts->tree->places[images[link->from]].up
+                       : shifts->tree->places[images[link->to]].down;
     return image != TUTTI_NONE && topology->links[image].kind == link->kind &&
                    topology->links[image].latency_us == link->latency_us
                ? image

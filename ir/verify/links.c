@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "ir/chunks.h"
-#include "ir/shifts.h"
+#include "ir/switch_tree.h"
 #include "ir/verify/rules.h"
 #include "support/array.h"
 #include "support/fraction.h"
@@ -19,6 +19,7 @@ struct checker {
     int64_t *chunks;    /* by resource: their weight in the present step */
     int *busy;          /* the resources with chunks */
     int busy_count;
+    struct tutti_crossings crossings;
 };
 
 static void add_load(struct checker *checker, int resource, int64_t chunks)
@@ -43,6 +44,8 @@ static enum tutti_status cross_link(struct checker *checker, struct tutti_event 
                                  "the symmetry takes the link from %s to %s to one that is absent, "
                                  "or has another kind or latency",
                                  nodes[from].name, nodes[to].name);
+    if (shifts && tutti_switch_tree_has_trunk(shifts->tree, &checker->topology->links[link]))
+        return TUTTI_OK;
     if (shifts) {
         struct tutti_resource_orbit orbit = shifts->orbits[shifts->resource_orbits[link]];
         link = orbit.resource;
@@ -91,6 +94,18 @@ static enum tutti_status check_path(struct checker *checker, struct tutti_event 
     return TUTTI_OK;
 }
 
+static enum tutti_status load_trunks(struct checker *checker, const struct tutti_send *send,
+                                     struct tutti_error *err)
+{
+    const struct tutti_crossing *crossing;
+    struct tutti_route route = tutti_send_route(checker->algorithm, send);
+    TUTTI_TRY(tutti_crossings_find(&checker->crossings, checker->algorithm->shifts, &route,
+                                   &crossing, err));
+    for (int i = 0; crossing && i < crossing->load_count; i++)
+        add_load(checker, crossing->loads[i].link, crossing->loads[i].images);
+    return TUTTI_OK;
+}
+
 static enum tutti_status check_send(struct checker *checker, struct tutti_event event,
                                     struct tutti_error *err)
 {
@@ -110,7 +125,7 @@ static enum tutti_status check_send(struct checker *checker, struct tutti_event 
     if (algorithm->list && !tutti_block_may_rest_at(&algorithm->list->blocks[block], end->rank))
         return tutti_verify_fail(algorithm, event, err, "block %d may not go through rank %d",
                                  block, end->rank);
-    return TUTTI_OK;
+    return algorithm->shifts ? load_trunks(checker, send, err) : TUTTI_OK;
 }
 
 static enum tutti_status check_resource(const struct checker *checker, int step, int resource,
@@ -187,5 +202,6 @@ enum tutti_status tutti_verify_links(const struct tutti_algorithm *algorithm,
     free(checker.visited_by);
     free(checker.chunks);
     free(checker.busy);
+    tutti_crossings_free(&checker.crossings);
     return status;
 }

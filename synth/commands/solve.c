@@ -244,8 +244,11 @@ static enum tutti_status solve_by_symmetry(struct tutti_session *session,
     session->budget = tutti_session_budget(session->call);
     struct tutti_winners winners;
     enum tutti_status status =
-        tutti_symmetric_solve(topology, session->problem.collective, &goal, &session->budget,
-                              settings->symmetric, &winners, err);
+        tutti_collective_has_root(session->problem.collective) && !settings->symmetric
+            ? tutti_symmetric_solve_rooted(topology, &session->problem, &goal, &session->budget,
+                                           &winners, err)
+            : tutti_symmetric_solve(topology, session->problem.collective, &goal, &session->budget,
+                                    settings->symmetric, &winners, err);
     if (status == TUTTI_OK && winners.count) {
         answer.algorithm = winners.winners->algorithm;
         winners.winners->algorithm = NULL;

@@ -157,6 +157,74 @@ static void a_dead_nic_costs_only_its_own_rail(void **state)
                     TUTTI_ALLGATHER, "24", 0.05, 5);
 }
 
+/* The expansion that assert_cost checks has the real path of each image. */
+static void hosts_under_unequal_leaves_keep_their_symmetry(void **state)
+{
+    (void)state;
+    assert_cost(MACHINE("dgx-spark", .hosts = 67, .network = "oversubscribed"), TUTTI_ALLGATHER,
+                "66", 0.01, 70);
+    assert_cost(
+        MACHINE("dgx-h100", .hosts = 163, .network = "oversubscribed", .assume = "leaf-hosts=16"),
+        TUTTI_ALLREDUCE, "81/326", 0.01, 80);
+}
+
+/* With so narrow a spine, the trunks alone decide the rounds. */
+static void the_verifier_counts_every_image_on_the_trunks(void **state)
+{
+    (void)state;
+    struct tutti_topology *topology =
+        MACHINE("dgx-spark", .hosts = 67, .oversubscribe = "1000", .assume = "leaf-hosts=8");
+    struct tutti_orbit_graph *graph;
+    struct tutti_winners winners;
+    struct tutti_goal goal = {.kind = TUTTI_GOAL_LATENCY, .hurried = true};
+    struct tutti_cost cost;
+    assert_ok(tutti_orbit_graph_create(topology, &graph, &test_error));
+    assert_ok(tutti_orbit_graph_search(graph, TUTTI_ALLGATHER, &goal, NULL, &winners, &test_error));
+    struct tutti_algorithm **algorithm = &winners.winners->algorithm;
+    assert_non_null((*algorithm)->shifts->tree);
+    (*algorithm)->steps[1].rounds--;
+    assert_refused(tutti_algorithm_verify(*algorithm, &test_error), TUTTI_ERR_INVALID, "spine");
+    (*algorithm)->steps[1].rounds++;
+    assert_sound(algorithm, &cost);
+    tutti_winners_clear(&winners);
+    tutti_orbit_graph_destroy(graph);
+    tutti_topology_release(topology);
+}
+
+/* Takes over the topology. Returns the widest gap of the four collectives. */
+static double widest_rooted_gap(struct tutti_topology *topology)
+{
+    struct tutti_orbit_graph *graph;
+    struct tutti_goal goal = {.kind = TUTTI_GOAL_BANDWIDTH};
+    double widest = 0;
+    assert_ok(tutti_orbit_graph_create(topology, &graph, &test_error));
+    for (int collective = 0; collective < TUTTI_COLLECTIVE_COUNT; collective++) {
+        struct tutti_winners winners;
+        struct tutti_cost cost;
+        if (!tutti_collective_has_root(collective))
+            continue;
+        assert_ok(tutti_orbit_graph_search_rooted(graph, collective, 5, &goal, NULL, &winners,
+                                                  &test_error));
+        assert_int_equal(winners.count, 1);
+        assert_int_equal(winners.winners->algorithm->root, 5);
+        assert_sound(&winners.winners->algorithm, &cost);
+        widest = TUTTI_MAX(widest, tutti_claims_optimality(winners.winners->algorithm, &cost).gap);
+        tutti_winners_clear(&winners);
+    }
+    tutti_orbit_graph_destroy(graph);
+    tutti_topology_release(topology);
+    return widest;
+}
+
+static void collectives_with_a_root_need_no_table(void **state)
+{
+    (void)state;
+    assert_true(widest_rooted_gap(MACHINE("dgx-h100", .hosts = 13)) == 0);
+    assert_true(widest_rooted_gap(test_topology("torus:9x9")) < 0.6);
+    assert_true(widest_rooted_gap(MACHINE("rtx4090", .hosts = 9)) < 10);
+    assert_true(widest_rooted_gap(MACHINE("dgx-h100", .hosts = 9, .without = "h3/nic2")) < 0.6);
+}
+
 static void relays_aggregators_and_limits_are_used_rightly(void **state)
 {
     (void)state;
@@ -284,6 +352,9 @@ int main(void)
         cmocka_unit_test(costs_meet_the_bounds_that_counting_gives),
         cmocka_unit_test(a_dead_nic_is_bounded_on_the_real_machine),
         cmocka_unit_test(a_dead_nic_costs_only_its_own_rail),
+        cmocka_unit_test(hosts_under_unequal_leaves_keep_their_symmetry),
+        cmocka_unit_test(the_verifier_counts_every_image_on_the_trunks),
+        cmocka_unit_test(collectives_with_a_root_need_no_table),
         cmocka_unit_test(relays_aggregators_and_limits_are_used_rightly),
         cmocka_unit_test(witnesses_without_a_table_prove_no_more_than_with_one),
         cmocka_unit_test(routes_on_demand_are_those_of_the_table),

@@ -26,6 +26,13 @@ class Solve(CommandTest):
         document["claims"]["cost_bound"]["link_prices"].pop()
         self.assert_refused(["verify", self.write("a.json", document)], "it proves", code=1)
 
+    def test_unequal_leaves_and_roots_past_the_table(self):
+        cluster = ["--hosts", 367, "--network", "oversubscribed", "--root", 9, *BANDWIDTH]
+        for collective in ("allgather", "gather"):
+            result = self.solve("dgx-h100", collective, *cluster)
+            self.assertEqual((result["pipelined"], result["gap"]), ("366", 0))
+            self.assertIn("gap 0%", self.synth("verify", "a.json").stdout)
+
     def test_a_file_with_other_names_and_orders(self):
         self.synth("topology", "dgx-a100", "--hosts", 37, "--network", "rail", "-o", "t.json")
         document = self.read("t.json")
@@ -87,7 +94,8 @@ class Solve(CommandTest):
     def test_refusals_say_what_to_do(self):
         for words, cause in [
             (["mesh:91x91", "allgather"], "too few shifts"),
-            (["torus:91x91", "broadcast"], "for allgather, reducescatter"),
+            (["mesh:91x91", "broadcast"], "on a torus or on like hosts"),
+            (["torus:91x91", "scatter", "--root", 8281], "root 8281"),
             (["ring:9", "broadcast", "--symmetric"], "only allgather"),
             (["torus:91x91", "allgather", "--engine", "ring"], "--ranks"),
             (["line:9", "allgather", "--symmetric"], "too few shifts"),
