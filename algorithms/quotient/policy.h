@@ -98,7 +98,7 @@
  * ranks whose numbers are this near are taken into it, which keeps the flows short. */
 #define TUTTI_QUOTIENT_CUT_REACH 1024
 /* The spanning witness prices links by their type, and tries this many types. */
-#define TUTTI_QUOTIENT_MAX_LINK_TYPES 16
+#define TUTTI_QUOTIENT_MAX_LINK_TYPES 32
 /* Each try sorts the links and the routes in hosts. */
 #define TUTTI_QUOTIENT_BOUND_EFFORT (3000 * TUTTI_EFFORT_MS)
 #define TUTTI_QUOTIENT_EFFORT_PER_PRICED_SEND INT64_C(120)

@@ -29,24 +29,39 @@ struct pricer {
     struct tutti_fraction leader_cost;
 };
 
-static uint64_t type_key(const struct tutti_topology *topology, const struct tutti_link *link)
+static uint64_t type_key(const struct tutti_topology *topology, const struct tutti_link *link,
+                         bool is_directed)
 {
     const struct tutti_node *a = &topology->nodes[link->from], *b = &topology->nodes[link->to];
-    uint64_t ends = tutti_hash_add(a->kind, a->role) + tutti_hash_add(b->kind, b->role);
+    uint64_t ends =
+        (is_directed ? 3 : 1) * tutti_hash_add(a->kind, a->role) + tutti_hash_add(b->kind, b->role);
     return tutti_hash_add(tutti_hash_add(ends, link->kind), link->kb_per_s);
 }
 
-static void find_types(struct pricer *p)
+static bool has_staged_gpus(const struct tutti_topology *topology)
+{
+    for (int node = 0; node < topology->node_count; node++)
+        if (topology->nodes[node].no_p2p || topology->nodes[node].no_gpudirect)
+            return true;
+    return false;
+}
+
+/* Each link keeps its price in the leader. */
+static void find_types(struct pricer *p, bool is_directed)
 {
     const struct tutti_topology *topology = p->subject.topology;
+    struct type_prices before = p->leader;
+    p->type_count = 0;
     uint64_t keys[TUTTI_QUOTIENT_MAX_LINK_TYPES];
     for (int link = 0; link < topology->link_count; link++) {
-        uint64_t key = type_key(topology, &topology->links[link]);
+        uint64_t key = type_key(topology, &topology->links[link], is_directed);
         int type = 0;
         while (type < p->type_count && keys[type] != key)
             type++;
         if (type == p->type_count && type < TUTTI_QUOTIENT_MAX_LINK_TYPES)
             keys[p->type_count++] = key;
+        if (type < p->type_count)
+            p->leader.of[type] = before.of[p->types[link]];
         p->types[link] = (uint8_t)type;
     }
 }
@@ -105,13 +120,10 @@ static enum tutti_status try_swaps(struct pricer *p, struct tutti_error *err)
     return TUTTI_OK;
 }
 
-/* The links that cross the tightest cut are the answer on most machines. After them comes each type
- * alone, and then each in place of another, or beside them. */
+/* Tries each type alone, and then each in place of another, or beside them. */
 static enum tutti_status climb(struct pricer *p, struct tutti_error *err)
 {
     static const int others[] = {USUAL_PRICE, USUAL_PRICE / 2, 2 * USUAL_PRICE, 0};
-    find_types(p);
-    TUTTI_TRY(try_prices(p, price_cut(p, &p->best->cuts[0]), err));
     for (int type = 0; type < p->type_count; type++) {
         struct type_prices alone = {0};
         alone.of[type] = USUAL_PRICE;
@@ -128,8 +140,23 @@ static enum tutti_status climb(struct pricer *p, struct tutti_error *err)
     return TUTTI_OK;
 }
 
+/* The links that cross the tightest cut are the answer on most machines. A relay receives once and
+ * sends many times, so where GPUs go through one, the two directions of a link then get types of
+ * their own. */
+static enum tutti_status search(struct pricer *p, struct tutti_error *err)
+{
+    find_types(p, false);
+    TUTTI_TRY(try_prices(p, price_cut(p, &p->best->cuts[0]), err));
+    TUTTI_TRY(climb(p, err));
+    if (!has_staged_gpus(p->subject.topology))
+        return TUTTI_OK;
+    find_types(p, true);
+    return climb(p, err);
+}
+
 /* Whether the routes in hosts could prove more than any path. They do if a GPU has a link that only
- * its sends across the network may take, and the tightest cut is around that GPU alone. */
+ * its sends across the network may take, and the tightest cut is around that GPU alone, or if
+ * GPUs must go through relays. */
 static bool needs_host_routes(const struct tutti_orbit_graph *quotient, const struct tutti_cut *cut)
 {
     const struct tutti_topology *topology = quotient->topology;
@@ -138,7 +165,7 @@ static bool needs_host_routes(const struct tutti_orbit_graph *quotient, const st
         has_network |= topology->links[link].kind == TUTTI_LINK_NET;
         has_kinds &= topology->links[link].kind != TUTTI_LINK_UNSTATED;
     }
-    return has_network && has_kinds && cut->node_count == 1;
+    return has_network && has_kinds && (cut->node_count == 1 || has_staged_gpus(topology));
 }
 
 enum tutti_status tutti_orbit_graph_tighten(const struct tutti_orbit_graph *quotient,
@@ -172,7 +199,7 @@ enum tutti_status tutti_orbit_graph_tighten(const struct tutti_orbit_graph *quot
     p.types = tutti_array_create(topology->link_count, sizeof *p.types);
     p.prices = tutti_array_create(tutti_resource_count(topology), sizeof *p.prices);
     if (status == TUTTI_OK)
-        status = p.types && p.prices ? climb(&p, err) : tutti_fail_memory(err, "pricing links");
+        status = p.types && p.prices ? search(&p, err) : tutti_fail_memory(err, "pricing links");
     if (bound->kind == TUTTI_WITNESS_SPANNING)
         *rule = p.subject.rule;
     free(p.types);

@@ -15,7 +15,7 @@ struct tutti_scope_text tutti_claim_scope_describe(struct tutti_claim_scope scop
         [TUTTI_ROUTES_SHORTEST] = "the routes of fewest hops",
         [TUTTI_ROUTES_ANY] = "any path",
         [TUTTI_ROUTES_ANY_OVER_NETWORK] =
-            "the hardware's routes in hosts and any path between them"};
+            "the hardware's routes in hosts and any path between them that GPUDirect allows"};
     struct tutti_scope_text out;
     snprintf(out.text, sizeof out.text, "sends along %s%s, with no coding and %s",
              paths[scope.rule], scope.omits_nics ? " through the nearest NICs" : "",

@@ -225,6 +225,15 @@ static void collectives_with_a_root_need_no_table(void **state)
     assert_true(widest_rooted_gap(MACHINE("dgx-h100", .hosts = 9, .without = "h3/nic2")) < 0.6);
 }
 
+/* A host's four links from its CPUs carry each of 2(H - 1) sums twice: to a NIC and to a GPU. */
+static void sends_into_relays_pay_for_the_way_on(void **state)
+{
+    (void)state;
+    assert_cost(MACHINE("dgx-a100", .hosts = 9, .no_gpudirect = true), TUTTI_ALLREDUCE, "8/9", 0,
+                30);
+    assert_cost(MACHINE("pcie8", .hosts = 9, .no_p2p = true), TUTTI_ALLREDUCE, "71/27", 0.05, 30);
+}
+
 static void relays_aggregators_and_limits_are_used_rightly(void **state)
 {
     (void)state;
@@ -275,6 +284,8 @@ static void witnesses_without_a_table_prove_no_more_than_with_one(void **state)
         MACHINE("dgx1-pcie", .hosts = 2, .network = "rail"),
         MACHINE("gb200-nvl72", .hosts = 2, .ranks = "0-7,72-75"),
         MACHINE("rtx4090", .hosts = 2),
+        MACHINE("nvlink4", .hosts = 3, .no_gpudirect = true),
+        MACHINE("pcie8", .hosts = 2, .no_p2p = true),
         MACHINE("nvlink4", .hosts = 4, .network = "ring", .without = "h1/nic0"),
     };
     struct tutti_random random = {1};
@@ -355,6 +366,7 @@ int main(void)
         cmocka_unit_test(hosts_under_unequal_leaves_keep_their_symmetry),
         cmocka_unit_test(the_verifier_counts_every_image_on_the_trunks),
         cmocka_unit_test(collectives_with_a_root_need_no_table),
+        cmocka_unit_test(sends_into_relays_pay_for_the_way_on),
         cmocka_unit_test(relays_aggregators_and_limits_are_used_rightly),
         cmocka_unit_test(witnesses_without_a_table_prove_no_more_than_with_one),
         cmocka_unit_test(routes_on_demand_are_those_of_the_table),
