@@ -46,10 +46,11 @@ class PagesTest(CommandTest):
         missing = ["mpirun"] * (not has_mpi) + ["torchrun"] * (not has_pytorch)
         done = self.follow("docs/tutorial.md", without=missing)
         self.assertIn("optimal: least pipelined cost", done.stdout)
-        self.assertRegex(done.stdout, r"(?m)^ +4194304 .*# machine-allreduce-")
+        rows = re.findall(r"(?m)^ +4194304 .*# machine-allreduce-", done.stdout)
+        self.assertEqual(len(rows), 2, "one run synthesizes, and the other loads files")
         if has_mpi:
             self.assertEqual(done.stdout.count("has the sum 10\n"), 5)
-            self.assertIn("algorithm machine-allreduce-", done.stderr)
+            self.assertRegex(done.stderr, r"rank 0: .*allreduce.*: algorithm ")
         if has_pytorch:
             self.assertEqual(done.stdout.count("the mean gradient is 0.5"), 2)
         if missing:
