@@ -68,6 +68,16 @@ class GpusTest(MembersTest):
         self.assertNotIn("nvswitch", box.nodes)
         self.assertEqual(len(box.of_kind("relay")), 2)
 
+    def test_the_self_check_runs_a_synthesized_sum_only_where_there_are_relays(self):
+        words = ["broadcast", "--device", "cuda", "--ranks", 2, "-b", 8, "-e", 8, "-n", 1, "-w", 0]
+        for make, sums in ((machines.pcie_box, 1), (machines.nvswitch_host, 0)):
+            folder = self.folder / make.__name__
+            env = make(folder).environment(visible=[0, 1]) | QUICK
+            env |= {"TUTTI_CUDA_SELF_CHECK": "always", "XDG_CACHE_HOME": str(folder)}
+            self.execute(PERF, *words, env=env)
+            searches = {path.name for path in folder.glob("tutti/algorithms/*")} - {"lock"}
+            self.assertEqual(len(searches), 1 + sums, "one is the broadcast's")
+
     def test_ranks_that_share_a_gpu_know_nothing(self):
         self.assertIsNone(self.run_job(machines.cube_mesh(self.folder).environment(), [0, 0, 1]))
         self.assertEqual(self.finish(), "")
