@@ -64,6 +64,7 @@ int conformance_run(const struct platform *platform)
     const char *filter = getenv("CONFORMANCE_FILTER");
     if (filter)
         cmocka_set_test_filter(filter);
+    cmocka_set_skip_filter(getenv("CONFORMANCE_SKIP"));
     print_message("%s\n", platform->name);
     return cmocka_run_group_tests_name(platform->name, tests, NULL, NULL);
 }

@@ -14,7 +14,8 @@ if [[ $1 != --in-guest ]]; then
 fi
 
 failed=0
-time "$2" verbs || failed=1
+# A transport knows nothing of element types, and arithmetic is slow on an emulated processor.
+time CONFORMANCE_SKIP='*type*' "$2" verbs || failed=1
 # The GPU proxy, on the emulated driver, whose GPUs are at no known distance from the NICs.
 time LD_LIBRARY_PATH=$5 EMULATED_MULTIPROCESSORS=16 CONFORMANCE_FILTER='*sends_and*' \
     NCCL_NET_GDR_LEVEL=SYS "$4" verbs || failed=1

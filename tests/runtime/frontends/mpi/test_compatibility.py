@@ -3,6 +3,7 @@
 MPI is `system`, or a package that micromamba installs from conda-forge into .cache.
 """
 
+import fcntl
 import os
 import re
 import shutil
@@ -66,11 +67,19 @@ def install_package():
 
 
 def build_library():
-    """As the manual says to, but quickly."""
+    """As the manual says to, but quickly. The MPIs take turns in one folder, since only the front
+    end differs between them."""
     off = [f"-D{feature}=disabled" for feature in ("cuda", "verbs", "tests")]
     options = [*off, "-Dbuildtype=plain", "-Dwerror=true", f"-Dmpicc={PREFIX}/bin/mpicc"]
     target = f"{LIBRARY_PATH.parent}/{SYSTEM_LIBRARY.resolve().name}"
-    run(SOURCE / "tools" / "build", WORK / "build", *options, target)
+    shared = WORK.with_name("shared-build")
+    WORK.mkdir(parents=True, exist_ok=True)
+    with shared.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        run(SOURCE / "tools" / "build", shared, *options, target)
+        shutil.rmtree(WORK / "build", ignore_errors=True)
+        objects = shutil.ignore_patterns("*.p")
+        shutil.copytree(shared, WORK / "build", symlinks=True, ignore=objects)
 
 
 def build_programs():
