@@ -100,10 +100,9 @@ enum tutti_status tutti_orbit_graph_search_rooted(const struct tutti_orbit_graph
     enum tutti_status status = run(&search, quotient, &arcs, err);
     if (status == TUTTI_OK && search.pool.count)
         status = tutti_search_take_winners(&search, out, err);
-    for (size_t i = 0; status == TUTTI_OK && i < out->count; i++) {
-        out->winners[i].algorithm->claims->scope.rule = TUTTI_ROUTES_ANY;
+    /* A distance and a cut hold for any routes, so they keep the rule that version 1 knows. */
+    for (size_t i = 0; status == TUTTI_OK && i < out->count; i++)
         out->winners[i].algorithm->claims->scope.omits_nics = false;
-    }
     tutti_orbit_arcs_free(&arcs);
     tutti_search_close(&search);
     return status;

@@ -32,6 +32,10 @@ class Solve(CommandTest):
             result = self.solve("dgx-h100", collective, *cluster)
             self.assertEqual((result["pipelined"], result["gap"]), ("366", 0))
             self.assertIn("gap 0%", self.synth("verify", "a.json").stdout)
+        document = self.read("a.json")
+        self.assertEqual(
+            (document["version"], document["claims"]["scope"]["routes"]), (1, "widest")
+        )
 
     def test_a_file_with_other_names_and_orders(self):
         self.synth("topology", "dgx-a100", "--hosts", 37, "--network", "rail", "-o", "t.json")
