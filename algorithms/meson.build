@@ -79,6 +79,7 @@ algorithms_sources = files(
   'search/pair.c',
   'search/pool.c',
   'search/quick.c',
+  'search/quick_pruning.c',
   'search/real_rates.c',
   'search/timed.c',
   'search/rooted.c',

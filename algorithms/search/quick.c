@@ -1,6 +1,7 @@
 #include "algorithms/search/quick.h"
 
 #include "algorithms/search/quick_policy.h"
+#include "algorithms/search/quick_pruning.h"
 #include "algorithms/search/search.h"
 #include "algorithms/search/symmetric.h"
 #include "support/array.h"
@@ -86,20 +87,16 @@ static enum tutti_status add_classics(struct tutti_search *search, struct tutti_
     return TUTTI_OK;
 }
 
-/* An allreduce has no time left for these, and a flow gains nothing from fewer links. */
-static enum tutti_status add_pruned_classics(struct tutti_search *search, struct tutti_error *err)
+static enum tutti_status add_pruned_classics(struct tutti_search *search,
+                                             enum tutti_quick_scope scope, struct tutti_error *err)
 {
-    enum tutti_collective collective = search->problem.collective;
-    if (collective == TUTTI_ALLREDUCE || tutti_collective_is_flow(collective) ||
-        tutti_search_ranks(search) > TUTTI_QUICK_MAX_RANKS_FOR_PRUNING)
+    if (tutti_search_ranks(search) > TUTTI_QUICK_MAX_RANKS_FOR_PRUNING)
         return TUTTI_OK;
-    const struct tutti_budget *whole = search->budget;
-    struct tutti_budget budget = *whole;
-    budget.engine_effort = TUTTI_QUICK_PRUNING_EFFORT;
-    search->budget = &budget;
-    enum tutti_status status = tutti_search_pruned_classics(search, err);
-    search->budget = whole;
-    return status;
+    struct tutti_quick_pruning pruning = {TUTTI_QUICK_PRUNED_FORMS, TUTTI_QUICK_PRUNING_EFFORT,
+                                          scope == TUTTI_QUICK_LATENCY ? 0 : TUTTI_QUICK_OCTAVES};
+    if (scope == TUTTI_QUICK_LATENCY || search->problem.collective == TUTTI_ALLREDUCE)
+        pruning.forms = 1;
+    return tutti_search_prune_closest(search, &pruning, err);
 }
 
 static enum tutti_status run_stages(struct tutti_search *search, enum tutti_quick_scope scope,
@@ -116,7 +113,7 @@ static enum tutti_status run_stages(struct tutti_search *search, enum tutti_quic
         scope == TUTTI_QUICK_LATENCY ? construct_for_latency : construct_for_all_sizes;
     TUTTI_TRY(tutti_search_on_low_latency_routes(search, construct, err));
     TUTTI_TRY(construct(search, err));
-    return scope == TUTTI_QUICK_ALL_SIZES ? add_pruned_classics(search, err) : TUTTI_OK;
+    return add_pruned_classics(search, scope, err);
 }
 
 /* Moves the pool's algorithms to the end of the winners. */

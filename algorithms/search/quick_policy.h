@@ -22,10 +22,15 @@
 /* A message is cut into at most this many chunks for each rank. More would gain a fraction of a
  * percent in the model, and lose more at run time, where each chunk then has too few slices. */
 #define TUTTI_QUICK_CHUNKS_PER_RANK 16
-/* Each classic that comes close is tried without some links, on each subnetwork, with this effort.
- * On more ranks, that would buy too few tries. */
-#define TUTTI_QUICK_PRUNING_EFFORT (3 * TUTTI_EFFORT_MS / 2)
+/* This many forms of the classics are tried without some links, each with this effort. The search
+ * for latency and an allreduce have time for one. On more ranks, the effort would buy too few
+ * tries. */
+#define TUTTI_QUICK_PRUNED_FORMS 4
+#define TUTTI_QUICK_PRUNING_EFFORT (13 * TUTTI_EFFORT_MS / 4)
 #define TUTTI_QUICK_MAX_RANKS_FOR_PRUNING 8
+/* This leaves out the classics that pack many rings. Their effort is only estimated, and pruning
+ * one form of them has taken 170 ms. */
+#define TUTTI_QUICK_MAX_RING_SEARCH_RATIO 2
 /* An allreduce through one root is only of use for small and middle sizes. */
 #define TUTTI_QUICK_ONE_ROOT_DIVISOR 4
 
@@ -39,10 +44,6 @@
 /* It runs only if it might be faster by this factor, at some power of two up to 4 GiB. */
 #define TUTTI_QUICK_LEAST_GAIN 1.02
 #define TUTTI_QUICK_OCTAVES 32
-
-/* Sums through relays often end in a poor local minimum, so one chunk is tried this many more
- * times. */
-#define TUTTI_QUICK_RELAY_RESTARTS 3
 
 /* This much effort for each send buys the dozen passes in which a schedule settles. */
 #define TUTTI_QUICK_EFFORT_PER_TIMED_SEND 2400

@@ -79,6 +79,14 @@ static bool ll_differs(const struct tutti_topology *topology)
     return false;
 }
 
+/* Sums through relays need many passes to settle, so one chunk gets a whole engine's effort. */
+static enum tutti_status attempt_at_length(const struct timing *timing, struct tutti_error *err)
+{
+    struct timing longer = *timing;
+    longer.request.effort = timing->search->budget->engine_effort;
+    return attempt(&longer, 1, TUTTI_QUICK_MIDDLE_SHARE, TUTTI_WIRE_SIMPLE, err);
+}
+
 static enum tutti_status try_steps(struct timing *timing, bool is_last, struct tutti_error *err)
 {
     int fine = timing->fine_chunks;
@@ -87,13 +95,16 @@ static enum tutti_status try_steps(struct timing *timing, bool is_last, struct t
     bool sums_through_relays =
         timing->request.for_reduction &&
         tutti_topology_has_node_kind(timing->request.problem.routes->topology, TUTTI_NODE_RELAY);
-    for (int i = 0; is_last && sums_through_relays && i < TUTTI_QUICK_RELAY_RESTARTS; i++)
-        TUTTI_TRY(attempt(timing, 1, TUTTI_QUICK_MIDDLE_SHARE, TUTTI_WIRE_SIMPLE, err));
+    if (is_last && sums_through_relays)
+        TUTTI_TRY(attempt_at_length(timing, err));
     if (fine == 1)
         return TUTTI_OK;
-    /* Few chunks leave few paths that are longer than they need be, and so often less latency. */
-    if (!is_last && fine > 2 && tutti_collective_is_flow(timing->request.problem.collective))
+    /* Latency follows the longest path, so spare steps that only even out the load add none. */
+    if (!is_last && fine > 2 && tutti_collective_is_flow(timing->request.problem.collective)) {
+        timing->request.most_path_sends = timing->search->bounds.steps.steps;
         TUTTI_TRY(attempt(timing, 2, TUTTI_QUICK_SMALL_SHARE, TUTTI_WIRE_LL, err));
+        timing->request.most_path_sends = 0;
+    }
     if (timing->ll_differs)
         TUTTI_TRY(attempt(timing, fine, TUTTI_QUICK_SMALL_SHARE, TUTTI_WIRE_LL, err));
     return attempt(timing, fine, is_last ? TUTTI_QUICK_LARGE_SHARE : TUTTI_QUICK_MIDDLE_SHARE,

@@ -114,6 +114,14 @@ static double price_of(const struct move *move, const struct tutti_route *route,
            (1 + TUTTI_TIMED_NOISE * tutti_random_unit(&schedule->random));
 }
 
+/* A sender to the node must be fewer sends from the source than this. Under a limit on a path's
+ * sends only the last may be a detour, so that a sender's distance is also its path's length. */
+static int sender_distance_limit(const struct move *move, int node, int step)
+{
+    int most = move->schedule->request->most_path_sends;
+    return most ? TUTTI_MIN(step, node == move->target ? most : move->distances[node]) : step;
+}
+
 static const struct tutti_timed_label *find_label(const struct move *move, int node, int step);
 
 /* Lowers the label to the cheapest path that ends at the node in that very step. It may bring the
@@ -122,12 +130,13 @@ static const struct tutti_timed_label *find_label(const struct move *move, int n
 static void try_sends(const struct move *move, int node, int step, struct tutti_timed_label *label)
 {
     const struct tutti_routes *routes = move->schedule->routes;
+    int limit = sender_distance_limit(move, node, step);
     for (int searches = 0; searches <= (step > 1); searches++)
         for (int at = routes->in_start[node]; at < routes->in_start[node + 1]; at++) {
             const struct tutti_route *route = &routes->routes[routes->in_routes[at]];
             int distance = move->distances[route->source];
             move->schedule->loads.effort += TUTTI_TIMED_EFFORT_PER_RESOURCE;
-            if (distance == TUTTI_NONE || distance >= step || route->source == move->target ||
+            if (distance == TUTTI_NONE || distance >= limit || route->source == move->target ||
                 holds(move, route->source, step - 1) == searches)
                 continue;
             double price = price_of(move, route, step);

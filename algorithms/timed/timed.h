@@ -14,6 +14,7 @@ struct tutti_timed_request {
     struct tutti_problem problem; /* a collective that reduces nothing */
     bool for_reduction;           /* as in struct tutti_engine_request */
     int chunks, steps;
+    int most_path_sends; /* for a flow: the most sends on the way of one chunk, or 0 for any */
     enum tutti_wire_protocol protocol; /* whose real rates count */
     /* It minimizes this share of the pipelined cost, and the rest of the steps' lengths. */
     double pipelined_share;

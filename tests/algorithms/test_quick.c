@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "algorithms/classic.h"
 #include "algorithms/search/quick.h"
 #include "algorithms/timed/timed.h"
 #include "ir/compose.h"
@@ -135,6 +136,71 @@ static void test_a_dead_link_is_worked_around_at_no_size_slower(void **state)
     tutti_topology_release(topology);
 }
 
+static struct tutti_winners search_on(const char *preset, const char *flags,
+                                      enum tutti_collective collective,
+                                      enum tutti_quick_scope scope)
+{
+    struct tutti_topology *topology;
+    struct tutti_winners found;
+    assert_ok(tutti_topology_open_with_flags(preset, flags, 0, NULL, &topology, &test_error));
+    assert_ok(tutti_search_quick(topology, collective, 0, NULL, scope, &found, &test_error));
+    tutti_topology_release(topology);
+    return found;
+}
+
+/* In each case the classic gains by leaving out links, as it does in `synth compare`. */
+static void test_a_pruned_classic_is_not_ahead(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *preset, *flags, *classic;
+        enum tutti_collective collective;
+        enum tutti_quick_scope scope;
+        double bytes;
+    } cases[] = {
+        {"rtx4090", "--ranks 0,1", "direct", TUTTI_SCATTER, TUTTI_QUICK_LATENCY, 8},
+        {"dgx1-pcie", "--ranks 0,2,3,5,6,7", "direct", TUTTI_ALLTOALL, TUTTI_QUICK_ALL_SIZES, 4096},
+        {"dgx1", "--ranks 0,1,2,4,5", "direct", TUTTI_ALLREDUCE, TUTTI_QUICK_ALL_SIZES, 1 << 14},
+        {"dgx1", "--ranks 0-4", "tree", TUTTI_REDUCE, TUTTI_QUICK_ALL_SIZES, 1 << 30},
+        {"rtx4090", "", "halving-doubling", TUTTI_BROADCAST, TUTTI_QUICK_ALL_SIZES, 1 << 22},
+    };
+    for (size_t i = 0; i < TUTTI_LENGTH(cases); i++) {
+        struct tutti_winners found =
+            search_on(cases[i].preset, cases[i].flags, cases[i].collective, cases[i].scope);
+        struct tutti_routes *routes;
+        assert_ok(tutti_routes_create(found.winners->algorithm->topology, &routes, &test_error));
+        struct tutti_problem problem = {routes, cases[i].collective, .root = 0};
+        struct tutti_goal goal = {.kind = TUTTI_GOAL_SIZE,
+                                  .message_bytes = cases[i].bytes,
+                                  .engine = tutti_classic_find(cases[i].classic)};
+        struct tutti_budget budget = {.deadline_ns = TUTTI_NEVER, .jobs = 1};
+        struct tutti_algorithm *classic;
+        struct tutti_cost cost;
+        assert_ok(tutti_search_goal(&problem, &goal, &budget, &classic, &test_error));
+        assert_ok(tutti_algorithm_cost(classic, &cost, &test_error));
+        assert_true(least_us(&found, cases[i].bytes) <=
+                    tutti_cost_predict_us(&cost, NULL, cases[i].bytes) * (1 + 1e-9));
+        tutti_algorithm_destroy(classic);
+        tutti_routes_destroy(routes);
+        tutti_winners_clear(&found);
+    }
+}
+
+/* `synth build` finds this with a solver: three even steps, with the latency of two sends. */
+static void test_spare_steps_need_not_lengthen_paths(void **state)
+{
+    (void)state;
+    struct tutti_winners found =
+        search_on("dgx1", "--without 0-3,1-5", TUTTI_SCATTER, TUTTI_QUICK_ALL_SIZES);
+    double latency_us = INFINITY; /* of those that are as even */
+    for (size_t i = 0; i < found.count; i++)
+        if (cost_of(&found, i).unsliced < 1.5 + 1e-9)
+            latency_us = fmin(latency_us, cost_of(&found, i).latency_us);
+    for (size_t i = 0; i < found.count; i++)
+        assert_true(latency_us <= cost_of(&found, i).latency_us * (1 + 1e-9));
+    tutti_winners_clear(&found);
+}
+
 static uint64_t fingerprint_of(const struct tutti_winners *winners)
 {
     uint64_t hash = 0;
@@ -172,6 +238,8 @@ int main(void)
         cmocka_unit_test(test_the_timed_engine_meets_known_optima),
         cmocka_unit_test(test_timed_schedules_are_valid_and_reverse_into_reductions),
         cmocka_unit_test(test_a_dead_link_is_worked_around_at_no_size_slower),
+        cmocka_unit_test(test_a_pruned_classic_is_not_ahead),
+        cmocka_unit_test(test_spare_steps_need_not_lengthen_paths),
         cmocka_unit_test(test_lack_of_memory_never_changes_the_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
