@@ -25,9 +25,11 @@
 /* This many forms of the classics are tried without some links, each with this effort. The search
  * for latency and an allreduce have time for one. On more ranks, the effort would buy too few
  * tries. */
-#define TUTTI_QUICK_PRUNED_FORMS 4
+#define TUTTI_QUICK_PRUNED_FORMS 5
 #define TUTTI_QUICK_PRUNING_EFFORT (13 * TUTTI_EFFORT_MS / 4)
 #define TUTTI_QUICK_MAX_RANKS_FOR_PRUNING 8
+/* A form on a subnetwork is also pruned on the whole machine, with this part of the effort. */
+#define TUTTI_QUICK_WHOLE_MACHINE_DIVISOR 3
 /* This leaves out the classics that pack many rings. Their effort is only estimated, and pruning
  * one form of them has taken 170 ms. */
 #define TUTTI_QUICK_MAX_RING_SEARCH_RATIO 2

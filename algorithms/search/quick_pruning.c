@@ -67,6 +67,16 @@ static enum tutti_status rank_classic(const struct tutti_search *search,
     return TUTTI_OK;
 }
 
+static enum tutti_status prune(struct tutti_search *search, const struct contender *contender,
+                               int64_t effort, struct tutti_error *err)
+{
+    struct tutti_budget budget = *search->budget;
+    budget.engine_effort = effort;
+    return tutti_search_skip_if_unable(tutti_classic_build_pruned_forms(
+        contender->classic, &contender->problem, &no_subnetworks, &search->goal->model, &budget,
+        (struct tutti_form_taker){tutti_pool_take_form, &search->pool}, err));
+}
+
 enum tutti_status tutti_search_prune_closest(struct tutti_search *search,
                                              const struct tutti_quick_pruning *pruning,
                                              struct tutti_error *err)
@@ -82,11 +92,15 @@ enum tutti_status tutti_search_prune_closest(struct tutti_search *search,
     for (const struct tutti_engine *const *classic = tutti_classics; *classic; classic++)
         if ((*classic)->ring_search_ratio <= TUTTI_QUICK_MAX_RING_SEARCH_RATIO)
             TUTTI_TRY(rank_classic(search, *classic, &ranking, err));
-    struct tutti_budget budget = *search->budget;
-    budget.engine_effort = pruning->effort;
-    for (const struct contender *at = ranking.closest; at < ranking.closest + ranking.count; at++)
-        TUTTI_TRY(tutti_search_skip_if_unable(tutti_classic_build_pruned_forms(
-            at->classic, &at->problem, &no_subnetworks, ranking.model, &budget,
-            (struct tutti_form_taker){tutti_pool_take_form, &search->pool}, err)));
+    for (int i = 0; i < ranking.count; i++) {
+        struct contender own = ranking.closest[i];
+        TUTTI_TRY(prune(search, &own, pruning->effort, err));
+        /* Its best form may need a few links that the subnetwork lacks. */
+        if (own.problem.routes != search->problem.routes) {
+            own.problem = search->problem;
+            TUTTI_TRY(
+                prune(search, &own, pruning->effort / TUTTI_QUICK_WHOLE_MACHINE_DIVISOR, err));
+        }
+    }
     return TUTTI_OK;
 }

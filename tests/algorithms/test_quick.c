@@ -162,6 +162,8 @@ static void test_a_pruned_classic_is_not_ahead(void **state)
         {"dgx1-pcie", "--ranks 0,2,3,5,6,7", "direct", TUTTI_ALLTOALL, TUTTI_QUICK_ALL_SIZES, 4096},
         {"dgx1", "--ranks 0,1,2,4,5", "direct", TUTTI_ALLREDUCE, TUTTI_QUICK_ALL_SIZES, 1 << 14},
         {"dgx1", "--ranks 0-4", "tree", TUTTI_REDUCE, TUTTI_QUICK_ALL_SIZES, 1 << 30},
+        {"dgx1-pcie", "--ranks 0,2,3,5,6,7", "halving-doubling", TUTTI_REDUCE,
+         TUTTI_QUICK_ALL_SIZES, 2048},
         {"rtx4090", "", "halving-doubling", TUTTI_BROADCAST, TUTTI_QUICK_ALL_SIZES, 1 << 22},
     };
     for (size_t i = 0; i < TUTTI_LENGTH(cases); i++) {
