@@ -13,9 +13,20 @@ test(
   args: files('test_folder.py'),
   env: python_tests_env,
   depends: [synth, tutti_perf, shared_module('stop-at-rename', 'stop_at_rename.c')],
-  suite: 'synth',
+  suite: ['synth', 'thorough'],
   timeout: 600,
 )
+speeds = {
+  'browser': 'slow',
+  'build': 'thorough',
+  'compare': 'thorough',
+  'explain': 'slow',
+  'goals': 'slow',
+  'invariant': 'thorough',
+  'nccl-column': 'slow',
+  'properties': 'slow',
+  'show': 'thorough',
+}
 foreach name : ['aggregators', 'allreduce_gaps', 'build', 'explain', 'groups', 'invariant', 'properties', 'scope', 'goals', 'workload']
   test(
     name,
@@ -23,7 +34,7 @@ foreach name : ['aggregators', 'allreduce_gaps', 'build', 'explain', 'groups', '
     args: files('test_' + name + '.py'),
     env: python_tests_env,
     depends: synth,
-    suite: name in ['explain', 'goals', 'properties'] ? ['synth', 'slow'] : 'synth',
+    suite: ['synth'] + speeds.get(name, []),
     timeout: 600,
   )
 endforeach
@@ -105,7 +116,7 @@ foreach name, arguments : {
     args: arguments,
     env: python_tests_env,
     depends: synth,
-    suite: name in ['browser', 'nccl-column'] ? ['synth', 'slow'] : 'synth',
+    suite: ['synth'] + speeds.get(name, []),
     timeout: 300,
   )
 endforeach

@@ -76,6 +76,6 @@ test(
   args: files('test_tune.py'),
   env: python_tests_env,
   depends: [tutti_tune, tutti_perf, tutti_bench_tuner],
-  suite: 'tools',
+  suite: ['tools', 'thorough'],
   timeout: 600,
 )
