@@ -1,7 +1,7 @@
 subdir('conformance')
 
 test_host = executable('test-host', 'test_host.c', dependencies: conformance)
-foreach platform, suites : {'processes': [], 'threads': ['tsan'], 'no-cross-memory': []}
+foreach platform, suites : {'processes': ['thorough'], 'threads': ['tsan'], 'no-cross-memory': []}
   test('host-' + platform, test_host, args: platform, suite: ['runtime'] + suites, timeout: 600)
 endforeach
 

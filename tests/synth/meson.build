@@ -19,13 +19,16 @@ test(
 speeds = {
   'browser': 'slow',
   'build': 'thorough',
+  'certificates': 'thorough',
   'compare': 'thorough',
   'explain': 'slow',
   'goals': 'slow',
+  'groups': 'thorough',
   'invariant': 'thorough',
   'nccl-column': 'slow',
   'properties': 'slow',
   'show': 'thorough',
+  'solve': 'thorough',
 }
 foreach name : ['aggregators', 'allreduce_gaps', 'build', 'explain', 'groups', 'invariant', 'properties', 'scope', 'goals', 'workload']
   test(
@@ -98,6 +101,7 @@ foreach name : ['certificates', 'explain_reading', 'pareto', 'solve']
     args: files('test_@0@.py'.format(name)),
     env: python_tests_env,
     depends: [synth, tutti_perf],
+    suite: ['synth'] + speeds.get(name, []),
     timeout: 600,
   )
 endforeach

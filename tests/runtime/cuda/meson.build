@@ -19,7 +19,7 @@ foreach name, run : {
   'tcp-transfers': ['tcp', '*sends*'],
 }
   test('cuda-' + name, test_cuda_conformance, args: run[0], env: emulated_gpu + {'CONFORMANCE_FILTER': run[1]},
-       depends: emulated_driver, suite: 'cuda', timeout: 600)
+       depends: emulated_driver, suite: name == 'threads' ? ['cuda', 'thorough'] : 'cuda', timeout: 600)
 endforeach
 
 test_cuda_executor = executable(
@@ -41,7 +41,7 @@ test_cuda_executor = executable(
   dependencies: gpu_tests,
 )
 test('cuda-executor', test_cuda_executor, env: emulated_gpu, depends: emulated_driver,
-     suite: 'cuda', timeout: 600)
+     suite: ['cuda', 'thorough'], timeout: 600)
 test('cuda-races', test_cuda_executor, args: '*back_to_back', env: emulated_gpu, depends: emulated_driver,
      suite: ['cuda', 'tsan'], timeout: 600)
 foreach name, filter : {'posting': '*spare_warp*', 'fusion': '*fused_calls*', 'communicator': '*communicator*'}

@@ -28,7 +28,7 @@ test_real_comm = executable(
   dependencies: [runtime, fixtures],
 )
 test('nccl-real-comm', python, args: files('test_real_comm.py'), env: python_tests_env,
-     depends: [test_real_comm, other_nccl], suite: 'cuda', timeout: 600)
+     depends: [test_real_comm, other_nccl], suite: ['cuda', 'thorough'], timeout: 600)
 test('nccl-rounding', executable('test-rounding', 'test_rounding.c', '../../../../runtime/frontends/nccl/rounding.c',
                                  dependencies: [runtime, fixtures]))
 
