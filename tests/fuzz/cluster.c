@@ -1,11 +1,8 @@
 /* Slurm's topology.conf and the output of ibnetdiscover, with machines of several kinds. What is
  * read must save as a file that reads back. */
-#include <jansson.h>
-
-#include "ir/json.h"
 #include "support/array.h"
 #include "tests/fuzz/fuzz.h"
-#include "topologies/source.h"
+#include "tests/fuzz/round_trip.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -17,16 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.host_list = "n[1-3]"},
     };
     const struct tutti_source_options *options = &shapes[size % TUTTI_LENGTH(shapes)];
-    struct tutti_error err = {""};
-    struct tutti_topology *topology, *again;
-    if (!fuzz_accepted(tutti_topology_open(fuzz_input_file(data, size), options, &topology, &err),
-                       &err))
+    struct tutti_topology *topology = fuzz_topology_round_trip(data, size, options);
+    if (!topology)
         return 0;
-    struct json_t *json;
-    fuzz_require(tutti_topology_to_json(topology, &json, &err), &err);
-    fuzz_require(tutti_topology_from_json(json, true, &again, &err), &err);
-    json_decref(json);
-    tutti_topology_release(again);
     tutti_topology_release(topology);
     return 0;
 }

@@ -1,12 +1,9 @@
 /* Every format of topology, since they are told apart by content. What is read must save as a file
  * that reads back, and must have routes. */
-#include <jansson.h>
-
-#include "ir/json.h"
 #include "ir/routes.h"
 #include "support/array.h"
 #include "tests/fuzz/fuzz.h"
-#include "topologies/source.h"
+#include "tests/fuzz/round_trip.h"
 
 #define MOST_NODES_ROUTED 24
 
@@ -18,17 +15,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.nvlink = "switch", .no_p2p = true},
     };
     const struct tutti_source_options *options = &shapes[size % TUTTI_LENGTH(shapes)];
-    struct tutti_error err = {""};
-    struct tutti_topology *topology, *again;
-    if (!fuzz_accepted(tutti_topology_open(fuzz_input_file(data, size), options, &topology, &err),
-                       &err))
+    struct tutti_topology *topology = fuzz_topology_round_trip(data, size, options);
+    if (!topology)
         return 0;
-    struct json_t *json;
-    fuzz_require(tutti_topology_to_json(topology, &json, &err), &err);
-    fuzz_require(tutti_topology_from_json(json, true, &again, &err), &err);
-    json_decref(json);
-    tutti_topology_release(again);
 
+    struct tutti_error err = {""};
     struct tutti_routes *routes;
     if (topology->node_count <= MOST_NODES_ROUTED &&
         fuzz_accepted(tutti_routes_create(topology, &routes, &err), &err))
